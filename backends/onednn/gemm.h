@@ -1,0 +1,71 @@
+// Float matrix products on a register tile, cheap enough to call from inside
+// other kernels.
+
+#ifndef ORTOLAN_BACKENDS_ONEDNN_GEMM_H_
+#define ORTOLAN_BACKENDS_ONEDNN_GEMM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "runtime/base/arithmetic.h"
+
+namespace ortolan::onednn {
+
+// The rows and columns of the register tile on this processor. Split rows at
+// multiples of the one for speed; columns must be split at multiples of the other.
+int64_t TileRows();
+int64_t PanelWidth();
+
+// Element (row, column) is data[row * row_stride + column * column_stride].
+struct MatrixView {
+  const float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+};
+
+// A right-hand matrix as panels of PanelWidth() columns, each `depth` rows of
+// consecutive floats. The last panel is padded with zeros.
+struct Panels {
+  const float* data = nullptr;
+  int64_t depth = 0;
+  int64_t columns = 0;
+};
+
+// The floats that Panels of this size take.
+inline int64_t PanelsSize(int64_t depth, int64_t columns) { return depth * RoundUp(columns, PanelWidth()); }
+
+// Packs into `storage`, which holds PanelsSize floats.
+Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns, float* storage);
+
+// Panels with memory of their own, for weights.
+struct PackedMatrix {
+  static absl::StatusOr<PackedMatrix> Pack(MatrixView matrix, int64_t depth, int64_t columns, int threads);
+
+  Panels panels;
+  std::shared_ptr<void> storage;
+};
+
+// c = a * b + bias (+ c), where a is `rows` by b.depth.
+struct Product {
+  const float* a = nullptr;
+  int64_t a_stride = 0;
+  int64_t rows = 0;
+  Panels b;
+  float* c = nullptr;
+  int64_t c_stride = 0;
+  // One value per column, or null.
+  const float* bias = nullptr;
+  bool accumulate = false;
+};
+
+// Computes one block of the product on the calling thread. An element's value
+// does not depend on how the product is cut into blocks.
+void MultiplyBlock(const Product& product, IndexRange rows, IndexRange columns);
+
+inline void Multiply(const Product& product) { MultiplyBlock(product, {0, product.rows}, {0, product.b.columns}); }
+
+}  // namespace ortolan::onednn
+
+#endif  // ORTOLAN_BACKENDS_ONEDNN_GEMM_H_

@@ -1,0 +1,25 @@
+#include "backends/reference/backend.h"
+
+#include "backends/reference/families.h"
+
+namespace ortolan::reference {
+namespace {
+
+const KernelTable* NewTable() {
+  auto* table = new KernelTable;
+  return table;
+}
+
+class ReferenceBackend : public Backend {
+ public:
+  absl::StatusOr<Kernel> CreateKernel(const KernelRequest& request) override {
+    static const KernelTable* const table = NewTable();
+    return table->Create(request);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace ortolan::reference

@@ -1,0 +1,12 @@
+// Each of these adds one file's kernels to the table.
+
+#ifndef ORTOLAN_BACKENDS_REFERENCE_FAMILIES_H_
+#define ORTOLAN_BACKENDS_REFERENCE_FAMILIES_H_
+
+#include "runtime/backend/kernel_table.h"
+
+namespace ortolan::reference {
+
+}  // namespace ortolan::reference
+
+#endif  // ORTOLAN_BACKENDS_REFERENCE_FAMILIES_H_
