@@ -1,7 +1,7 @@
 """Macros for fuzzers and for Python tests and programs."""
 
 _SANITIZE = Label("//tools/build_defs:sanitize")
-_INCOMPATIBLE = ["@platforms//:incompatible"]
+_INCOMPATIBLE = [Label("//tools/build_defs:incompatible")]
 
 def cc_fuzzer(name, corpus = [], smoke_args = [], **kwargs):
     """Declares the libFuzzer program `name` and a short run of it, `name_smoke_test`.
