@@ -39,10 +39,13 @@ struct ApiTable : OrtApi {
   // API 29.
   OrtStatus* (*SessionOptionsSetWeightlessSourceModelBuffer)(
       OrtSessionOptions* options, const void* data, size_t size);
-  // API 30 and 31.
-  OrtStatus* (*Slot425)();
-  OrtStatus* (*Slot426)();
-  OrtStatus* (*Slot427)();
+  // API 30.
+  OrtStatus* (*KernelContext_GetPreallocatedOutput)(
+      const OrtKernelContext* context, size_t index, OrtValue** out);
+  // API 31.
+  OrtStatus* (*SessionOptionsSetEpContextDataReadFunc)(
+      OrtSessionOptions* options, void (*read)(), void* state);
+  const void* (*GetModelPackageApi)();
 };
 
 inline constexpr size_t kSlotCount = 428;
