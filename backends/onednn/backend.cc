@@ -12,7 +12,9 @@ const KernelTable* NewTable() {
 
 class TunedBackend : public Backend {
  public:
-  absl::Status Lower(Graph& graph, FoldFunction fold) override { return fold(graph); }
+  absl::Status Lower(Graph& graph, FoldFunction fold) override {
+    return fold(graph);
+  }
 
   absl::StatusOr<Kernel> CreateKernel(const KernelRequest& request) override {
     static const KernelTable* const table = NewTable();
@@ -22,6 +24,8 @@ class TunedBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) { return std::make_unique<TunedBackend>(); }
+std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) {
+  return std::make_unique<TunedBackend>();
+}
 
 }  // namespace ortolan::onednn

@@ -5,8 +5,6 @@
 
 #include "runtime/backend/kernel_table.h"
 
-namespace ortolan::onednn {
-
-}  // namespace ortolan::onednn
+namespace ortolan::onednn {}  // namespace ortolan::onednn
 
 #endif  // ORTOLAN_BACKENDS_ONEDNN_FAMILIES_H_

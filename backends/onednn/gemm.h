@@ -14,7 +14,8 @@
 namespace ortolan::onednn {
 
 // The rows and columns of the register tile on this processor. Split rows at
-// multiples of the one for speed; columns must be split at multiples of the other.
+// multiples of the one for speed; columns must be split at multiples of the
+// other.
 int64_t TileRows();
 int64_t PanelWidth();
 
@@ -34,14 +35,18 @@ struct Panels {
 };
 
 // The floats that Panels of this size take.
-inline int64_t PanelsSize(int64_t depth, int64_t columns) { return depth * RoundUp(columns, PanelWidth()); }
+inline int64_t PanelsSize(int64_t depth, int64_t columns) {
+  return depth * RoundUp(columns, PanelWidth());
+}
 
 // Packs into `storage`, which holds PanelsSize floats.
-Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns, float* storage);
+Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns,
+                  float* storage);
 
 // Panels with memory of their own, for weights.
 struct PackedMatrix {
-  static absl::StatusOr<PackedMatrix> Pack(MatrixView matrix, int64_t depth, int64_t columns, int threads);
+  static absl::StatusOr<PackedMatrix> Pack(MatrixView matrix, int64_t depth,
+                                           int64_t columns, int threads);
 
   Panels panels;
   std::shared_ptr<void> storage;
@@ -64,7 +69,9 @@ struct Product {
 // does not depend on how the product is cut into blocks.
 void MultiplyBlock(const Product& product, IndexRange rows, IndexRange columns);
 
-inline void Multiply(const Product& product) { MultiplyBlock(product, {0, product.rows}, {0, product.b.columns}); }
+inline void Multiply(const Product& product) {
+  MultiplyBlock(product, {0, product.rows}, {0, product.b.columns});
+}
 
 }  // namespace ortolan::onednn
 

@@ -20,6 +20,8 @@ class ReferenceBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) { return std::make_unique<ReferenceBackend>(); }
+std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) {
+  return std::make_unique<ReferenceBackend>();
+}
 
 }  // namespace ortolan::reference

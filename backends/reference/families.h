@@ -5,8 +5,6 @@
 
 #include "runtime/backend/kernel_table.h"
 
-namespace ortolan::reference {
-
-}  // namespace ortolan::reference
+namespace ortolan::reference {}  // namespace ortolan::reference
 
 #endif  // ORTOLAN_BACKENDS_REFERENCE_FAMILIES_H_

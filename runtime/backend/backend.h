@@ -26,7 +26,8 @@ struct BackendOptions {
 // A node that wants a kernel. Valid during the call that it is passed to.
 class KernelRequest {
  public:
-  KernelRequest(const Graph& graph, const Node& node, const BackendOptions& options)
+  KernelRequest(const Graph& graph, const Node& node,
+                const BackendOptions& options)
       : graph_(graph), node_(node), options_(options) {}
 
   const Node& node() const { return node_; }
@@ -38,13 +39,18 @@ class KernelRequest {
   DataType type(int i) const { return ElementType(node_.input(i)); }
   DataType output_type(int i) const { return ElementType(node_.output(i)); }
   // Null unless the input is constant. Infer has not seen its shape yet.
-  const Tensor* constant(int i) const { return graph_.constant(node_.input(i)); }
+  const Tensor* constant(int i) const {
+    return graph_.constant(node_.input(i));
+  }
 
   // A refusal unless the input is omitted or has this type.
   absl::Status RequireType(int i, DataType wanted) const;
 
  private:
-  DataType ElementType(ValueId id) const { return id == kNoValue ? DataType::kUndefined : graph_.value(id).type.element; }
+  DataType ElementType(ValueId id) const {
+    return id == kNoValue ? DataType::kUndefined
+                          : graph_.value(id).type.element;
+  }
 
   const Graph& graph_;
   const Node& node_;
@@ -62,7 +68,9 @@ class Backend {
 
   // Rewrites one graph, without its subgraphs, into the backend's own operators
   // and layouts. Called only if the session optimises fully.
-  virtual absl::Status Lower(Graph& /*graph*/, FoldFunction /*fold*/) { return absl::OkStatus(); }
+  virtual absl::Status Lower(Graph& /*graph*/, FoldFunction /*fold*/) {
+    return absl::OkStatus();
+  }
 
   // An Unimplemented error is a refusal, whose message gives the reason; the
   // fallback is then asked. Any other error fails the session.
@@ -72,7 +80,8 @@ class Backend {
 // The backends that a session can choose from.
 class BackendRegistry {
  public:
-  using Factory = std::function<std::unique_ptr<Backend>(const BackendOptions&)>;
+  using Factory =
+      std::function<std::unique_ptr<Backend>(const BackendOptions&)>;
   struct Instance {
     std::string name;
     std::unique_ptr<Backend> backend;
@@ -82,7 +91,8 @@ class BackendRegistry {
   void Add(std::string name, Factory factory, std::string fallback = "");
   std::vector<std::string> names() const;
   // The named backend, followed by its fallbacks.
-  absl::StatusOr<std::vector<Instance>> Instantiate(std::string_view name, const BackendOptions& options) const;
+  absl::StatusOr<std::vector<Instance>> Instantiate(
+      std::string_view name, const BackendOptions& options) const;
 
  private:
   struct Entry {

@@ -21,7 +21,8 @@ namespace ortolan {
 // the call. Late outputs have only their types.
 class PrepareContext : public Operands {
  public:
-  PrepareContext(const Operands& operands, int threads) : Operands(operands), threads_(threads) {}
+  PrepareContext(const Operands& operands, int threads)
+      : Operands(operands), threads_(threads) {}
 
   // The most threads that will run the step.
   int threads() const { return threads_; }
@@ -35,7 +36,8 @@ class RunEnvironment {
  public:
   virtual ~RunEnvironment() = default;
   virtual absl::Status CheckCancelled() = 0;
-  virtual absl::StatusOr<std::vector<Value>> RunSubgraph(int index, absl::Span<const Value> inputs) = 0;
+  virtual absl::StatusOr<std::vector<Value>> RunSubgraph(
+      int index, absl::Span<const Value> inputs) = 0;
 };
 
 // Inputs are borrowed for the call: Retain what an output keeps. Outputs are
@@ -43,8 +45,14 @@ class RunEnvironment {
 // overlap an input. Data is aligned for its element type and no further.
 class RunContext : public PrepareContext {
  public:
-  RunContext(const Operands& operands, int threads, std::byte* scratch, size_t shared_bytes, size_t thread_bytes, RunEnvironment* environment)
-      : PrepareContext(operands, threads), scratch_(scratch), shared_bytes_(shared_bytes), thread_bytes_(thread_bytes), environment_(environment) {}
+  RunContext(const Operands& operands, int threads, std::byte* scratch,
+             size_t shared_bytes, size_t thread_bytes,
+             RunEnvironment* environment)
+      : PrepareContext(operands, threads),
+        scratch_(scratch),
+        shared_bytes_(shared_bytes),
+        thread_bytes_(thread_bytes),
+        environment_(environment) {}
 
   // The memory that the Step asked for: uninitialised, aligned to 64 bytes.
   template <typename T = std::byte>
@@ -53,15 +61,20 @@ class RunContext : public PrepareContext {
   }
   template <typename T = std::byte>
   T* thread_scratch(int thread) const {
-    return reinterpret_cast<T*>(scratch_ + shared_bytes_ + thread * thread_bytes_);
+    return reinterpret_cast<T*>(scratch_ + shared_bytes_ +
+                                thread * thread_bytes_);
   }
 
   // See runtime/base/thread_pool.h.
-  void ParallelFor(int64_t tasks, absl::FunctionRef<void(int64_t task, int thread)> body) const;
+  void ParallelFor(
+      int64_t tasks,
+      absl::FunctionRef<void(int64_t task, int thread)> body) const;
   // Cuts [0, count) into at most one range per thread, or leaves it whole if
   // the work is too small to share. `item_cost` is roughly the number of
   // elements that one item touches.
-  void ParallelRanges(int64_t count, int64_t item_cost, absl::FunctionRef<void(IndexRange range, int thread)> body) const;
+  void ParallelRanges(
+      int64_t count, int64_t item_cost,
+      absl::FunctionRef<void(IndexRange range, int thread)> body) const;
 
   // Late outputs. Each that is not omitted must be made by one of these; for an
   // omitted one they keep nothing.
@@ -72,10 +85,11 @@ class RunContext : public PrepareContext {
   // An error once the caller has asked the run to stop. For long loops, on the
   // calling thread.
   absl::Status CheckCancelled() const { return environment_->CheckCancelled(); }
-  // Runs one of the node's subgraphs. The captured values are added to `inputs`,
-  // and are not among this context's. A result may be one of `inputs`, or a
-  // captured value, and then be borrowed.
-  absl::StatusOr<std::vector<Value>> RunSubgraph(int index, absl::Span<const Value> inputs) const {
+  // Runs one of the node's subgraphs. The captured values are added to
+  // `inputs`, and are not among this context's. A result may be one of
+  // `inputs`, or a captured value, and then be borrowed.
+  absl::StatusOr<std::vector<Value>> RunSubgraph(
+      int index, absl::Span<const Value> inputs) const {
     return environment_->RunSubgraph(index, inputs);
   }
 

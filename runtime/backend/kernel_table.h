@@ -16,16 +16,22 @@ class KernelTable {
   // A kernel that takes every such node and has nothing to prepare.
   template <typename OpType>
   void Add(absl::Status (*run)(const OpType&, RunContext&)) {
-    AddFactory(typeid(OpType), [run](const KernelRequest& request) -> absl::StatusOr<Kernel> {
-      return SimpleKernel([run, op = request.node().As<OpType>()](RunContext& context) { return run(*op, context); });
-    });
+    AddFactory(typeid(OpType),
+               [run](const KernelRequest& request) -> absl::StatusOr<Kernel> {
+                 return SimpleKernel(
+                     [run, op = request.node().As<OpType>()](
+                         RunContext& context) { return run(*op, context); });
+               });
   }
 
   // A function that creates a kernel or refuses. Several for one operator are
   // asked in the order in which they were added.
   template <typename OpType>
-  void Add(absl::StatusOr<Kernel> (*create)(const OpType&, const KernelRequest&)) {
-    AddFactory(typeid(OpType), [create](const KernelRequest& request) { return create(*request.node().As<OpType>(), request); });
+  void Add(absl::StatusOr<Kernel> (*create)(const OpType&,
+                                            const KernelRequest&)) {
+    AddFactory(typeid(OpType), [create](const KernelRequest& request) {
+      return create(*request.node().As<OpType>(), request);
+    });
   }
 
   absl::StatusOr<Kernel> Create(const KernelRequest& request) const;

@@ -4,9 +4,11 @@
 
 namespace ortolan {
 
-absl::Status WithContext(absl::string_view context, const absl::Status& status) {
+absl::Status WithContext(absl::string_view context,
+                         const absl::Status& status) {
   if (status.ok()) return status;
-  absl::Status result(status.code(), absl::StrCat(context, ": ", status.message()));
+  absl::Status result(status.code(),
+                      absl::StrCat(context, ": ", status.message()));
   status.ForEachPayload([&](absl::string_view url, const absl::Cord& payload) {
     result.SetPayload(url, payload);
   });

@@ -25,7 +25,8 @@ int DefaultThreadCount();
 // scratch memory, never to decide a result. Workers take the caller's
 // floating-point mode. An exception is rethrown on the caller. Nested calls run
 // inline. Any number of threads may call this at once.
-void ParallelFor(int threads, int64_t tasks, absl::FunctionRef<void(int64_t task, int thread)> body);
+void ParallelFor(int threads, int64_t tasks,
+                 absl::FunctionRef<void(int64_t task, int thread)> body);
 
 // Whether this thread is inside the body of a ParallelFor.
 bool InParallelRegion();

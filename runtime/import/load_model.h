@@ -26,8 +26,10 @@ struct LoadOptions {
   std::map<std::string, Tensor> initializers;
 };
 
-absl::StatusOr<ModelSpec> LoadModelFile(const std::string& path, const LoadOptions& options = {});
-absl::StatusOr<ModelSpec> LoadModelBytes(std::string_view bytes, const LoadOptions& options = {});
+absl::StatusOr<ModelSpec> LoadModelFile(const std::string& path,
+                                        const LoadOptions& options = {});
+absl::StatusOr<ModelSpec> LoadModelBytes(std::string_view bytes,
+                                         const LoadOptions& options = {});
 // From ONNX's text syntax.
 absl::StatusOr<ModelSpec> LoadModelText(const std::string& text);
 

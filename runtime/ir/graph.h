@@ -25,8 +25,12 @@ struct Node {
   const OpType* As() const {
     return dynamic_cast<const OpType*>(op.get());
   }
-  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }
-  ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNoValue; }
+  ValueId input(size_t i) const {
+    return i < inputs.size() ? inputs[i] : kNoValue;
+  }
+  ValueId output(size_t i = 0) const {
+    return i < outputs.size() ? outputs[i] : kNoValue;
+  }
   // Such as `node "encoder/concat_3" (Concat)`.
   std::string Label() const;
 
@@ -69,7 +73,8 @@ class Graph {
   // Becomes the producer of its outputs, which must have none.
   Node* AddNode(Node node);
   // Adds a node with one new output, which it returns.
-  ValueId Emit(std::string name, std::string op_type, OpPtr op, std::vector<ValueId> inputs, ValueType type);
+  ValueId Emit(std::string name, std::string op_type, OpPtr op,
+               std::vector<ValueId> inputs, ValueType type);
 
   const std::vector<ValueId>& inputs() const { return inputs_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
@@ -90,7 +95,8 @@ class Graph {
   // leave unused.
 
   // Gives `node` another operator and inputs. Its outputs stay.
-  void Rewrite(Node* node, std::string op_type, OpPtr op, std::vector<ValueId> inputs);
+  void Rewrite(Node* node, std::string op_type, OpPtr op,
+               std::vector<ValueId> inputs);
   void SetInput(Node* node, size_t index, ValueId value);
   // Makes everything that reads `from` read `to`, which must not depend on it.
   void ReplaceUses(ValueId from, ValueId to);

@@ -24,7 +24,11 @@ struct AttributeReference {
 };
 
 // A sparse tensor arrives dense.
-using Attribute = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>, std::vector<std::string>, std::vector<Tensor>, ValueType, std::shared_ptr<const GraphSpec>, AttributeReference>;
+using Attribute =
+    std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>,
+                 std::vector<float>, std::vector<std::string>,
+                 std::vector<Tensor>, ValueType,
+                 std::shared_ptr<const GraphSpec>, AttributeReference>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 // Versions by domain. The default domain is always spelt "".

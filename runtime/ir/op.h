@@ -17,11 +17,14 @@ namespace ortolan {
 // and shapes are always there; each derived context says when data is.
 class Operands {
  public:
-  Operands(absl::Span<const Value* const> inputs, absl::Span<Value* const> outputs)
+  Operands(absl::Span<const Value* const> inputs,
+           absl::Span<Value* const> outputs)
       : inputs_(inputs), outputs_(outputs) {}
 
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
-  bool has_input(int i) const { return i < num_inputs() && inputs_[i] != nullptr; }
+  bool has_input(int i) const {
+    return i < num_inputs() && inputs_[i] != nullptr;
+  }
   const Value& input_value(int i) const { return *inputs_[i]; }
   const Tensor& input(int i) const { return inputs_[i]->tensor(); }
   const Shape& shape(int i) const { return input(i).shape(); }
@@ -29,7 +32,9 @@ class Operands {
   DataType type(int i) const { return input(i).type(); }
 
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
-  bool has_output(int i) const { return i < num_outputs() && outputs_[i] != nullptr; }
+  bool has_output(int i) const {
+    return i < num_outputs() && outputs_[i] != nullptr;
+  }
   const Tensor& output(int i) const { return outputs_[i]->tensor(); }
 
  protected:
@@ -67,7 +72,9 @@ template <typename... Indices>
 constexpr uint64_t InputMask(Indices... indices) {
   return (uint64_t{0} | ... | (uint64_t{1} << indices));
 }
-constexpr bool InMask(uint64_t mask, size_t index) { return index < 64 && (mask >> index & 1) != 0; }
+constexpr bool InMask(uint64_t mask, size_t index) {
+  return index < 64 && (mask >> index & 1) != 0;
+}
 
 struct OpTraits {
   // The inputs whose elements Infer reads, such as Reshape's shape.

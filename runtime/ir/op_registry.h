@@ -43,7 +43,8 @@ class OpRegistry {
 
   // Registers a standard operator of the default domain.
   void Add(std::string_view name, ParseFunction parse);
-  void Add(std::string_view domain, std::string_view name, ParseFunction parse, std::string_view signature = "");
+  void Add(std::string_view domain, std::string_view name, ParseFunction parse,
+           std::string_view signature = "");
   const OpDef* Find(std::string_view domain, std::string_view name) const;
 
   // By domain and name, without the base's.

@@ -64,22 +64,29 @@ class ParseContext {
   // One that is still unknown after parsing takes the type that the model
   // declares for it.
   int num_outputs() const { return static_cast<int>(node().outputs.size()); }
-  bool has_output(int i) const { return i < num_outputs() && !node().outputs[i].empty(); }
+  bool has_output(int i) const {
+    return i < num_outputs() && !node().outputs[i].empty();
+  }
   virtual ValueType output_type(int i) const = 0;
   // Does nothing for an omitted output.
   virtual void SetOutputType(int i, ValueType type) = 0;
 
   // Builds the graph in an attribute as the node's next subgraph, and returns
   // the types of its outputs.
-  virtual absl::StatusOr<std::vector<ValueType>> AddSubgraph(std::string_view attribute, absl::Span<const ValueType> input_types) = 0;
+  virtual absl::StatusOr<std::vector<ValueType>> AddSubgraph(
+      std::string_view attribute, absl::Span<const ValueType> input_types) = 0;
 
   // Expansion. A parse function may build its outputs from other operators,
   // bind each of them, and return Expanded().
   virtual ValueId Constant(Tensor tensor) = 0;
   // Adds an operator as of the newest opset. Prefix another domain's name, as
   // in "com.microsoft:Gelu".
-  virtual std::vector<ValueId> EmitMany(std::string_view op_type, std::vector<ValueId> inputs, int num_outputs, Attributes attributes) = 0;
-  ValueId Emit(std::string_view op_type, std::vector<ValueId> inputs, Attributes attributes = {});
+  virtual std::vector<ValueId> EmitMany(std::string_view op_type,
+                                        std::vector<ValueId> inputs,
+                                        int num_outputs,
+                                        Attributes attributes) = 0;
+  ValueId Emit(std::string_view op_type, std::vector<ValueId> inputs,
+               Attributes attributes = {});
   // Does nothing for an omitted output.
   virtual void BindOutput(int i, ValueId value) = 0;
 };

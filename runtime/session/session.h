@@ -68,9 +68,15 @@ struct NamedValue {
 // and a failed run leaves the session usable.
 class Session {
  public:
-  static absl::StatusOr<Session> FromFile(const std::string& path, const BackendRegistry& backends, const SessionOptions& options = {});
-  static absl::StatusOr<Session> FromBytes(std::string_view bytes, const BackendRegistry& backends, const SessionOptions& options = {});
-  static absl::StatusOr<Session> FromSpec(ModelSpec model, const BackendRegistry& backends, const SessionOptions& options = {});
+  static absl::StatusOr<Session> FromFile(const std::string& path,
+                                          const BackendRegistry& backends,
+                                          const SessionOptions& options = {});
+  static absl::StatusOr<Session> FromBytes(std::string_view bytes,
+                                           const BackendRegistry& backends,
+                                           const SessionOptions& options = {});
+  static absl::StatusOr<Session> FromSpec(ModelSpec model,
+                                          const BackendRegistry& backends,
+                                          const SessionOptions& options = {});
 
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -88,14 +94,18 @@ class Session {
   std::vector<Placement> placements() const;
 
   // Borrows the inputs, and returns every output in memory of its own.
-  absl::StatusOr<std::vector<Value>> Run(absl::Span<const NamedValue> inputs, const RunOptions& options = {}) const;
+  absl::StatusOr<std::vector<Value>> Run(absl::Span<const NamedValue> inputs,
+                                         const RunOptions& options = {}) const;
 
   // The same by position, for callers that count nanoseconds.
   //
   // `inputs` follows inputs() and then overridable_initializers(); a null or
-  // missing entry is not fed. `outputs` follows outputs(). An entry that holds a
-  // tensor already is filled in place, and must have the right type and shape.
-  absl::Status RunInto(absl::Span<const Value* const> inputs, absl::Span<Value> outputs, const RunOptions& options = {}) const;
+  // missing entry is not fed. `outputs` follows outputs(). An entry that holds
+  // a tensor already is filled in place, and must have the right type and
+  // shape.
+  absl::Status RunInto(absl::Span<const Value* const> inputs,
+                       absl::Span<Value> outputs,
+                       const RunOptions& options = {}) const;
   // Positions for RunInto. The error lists the valid names.
   absl::StatusOr<int> InputIndex(std::string_view name) const;
   absl::StatusOr<int> OutputIndex(std::string_view name) const;

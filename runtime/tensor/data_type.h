@@ -58,8 +58,12 @@ int ElementBits(DataType type);
 bool IsFloating(DataType type);
 bool IsSignedInteger(DataType type);
 bool IsUnsignedInteger(DataType type);
-inline bool IsInteger(DataType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }
-inline bool IsHalf(DataType type) { return type == DataType::kFloat16 || type == DataType::kBfloat16; }
+inline bool IsInteger(DataType type) {
+  return IsSignedInteger(type) || IsUnsignedInteger(type);
+}
+inline bool IsHalf(DataType type) {
+  return type == DataType::kFloat16 || type == DataType::kBfloat16;
+}
 
 template <typename T>
 consteval DataType DataTypeOf() {

@@ -20,7 +20,8 @@ class Tensor {
   Tensor() = default;
   // Wraps `data`, aligned for its type, which `owner` keeps alive if given.
   // `shape` must have passed CheckShape.
-  Tensor(DataType type, ShapeView shape, void* data, std::shared_ptr<void> owner = nullptr);
+  Tensor(DataType type, ShapeView shape, void* data,
+         std::shared_ptr<void> owner = nullptr);
 
   // The elements are uninitialised, or empty if they are strings.
   static absl::StatusOr<Tensor> Allocate(DataType type, ShapeView shape);
@@ -44,7 +45,9 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   int rank() const { return static_cast<int>(shape_.size()); }
   // A negative axis counts from the end.
-  int64_t dim(int axis) const { return shape_[axis < 0 ? axis + rank() : axis]; }
+  int64_t dim(int axis) const {
+    return shape_[axis < 0 ? axis + rank() : axis];
+  }
   int64_t size() const { return size_; }
   size_t byte_size() const { return size_ * ElementSize(type_); }
 
@@ -74,7 +77,9 @@ class Tensor {
   }
 
   // The same elements under a shape of the same size.
-  Tensor Reshaped(ShapeView shape) const { return {type_, shape, data_, owner_}; }
+  Tensor Reshaped(ShapeView shape) const {
+    return {type_, shape, data_, owner_};
+  }
   absl::StatusOr<Tensor> Clone() const;
   // A tensor that is safe to keep: this one, or a clone if it is borrowed.
   absl::StatusOr<Tensor> Retain() const;
@@ -91,7 +96,8 @@ class Tensor {
 
 // Copies `count` elements of any one type, strings included. Offsets are in
 // elements.
-void CopyElements(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset, int64_t count);
+void CopyElements(const Tensor& from, int64_t from_offset, const Tensor& to,
+                  int64_t to_offset, int64_t count);
 
 }  // namespace ortolan
 
