@@ -29,4 +29,6 @@ struct BitCastOp : Op {
 
 void RegisterCastOps(OpRegistry& registry);
 
+}  // namespace ortolan
+
 #endif  // ORTOLAN_RUNTIME_OPS_CAST_H_

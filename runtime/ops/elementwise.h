@@ -120,4 +120,6 @@ struct WhereOp : Op {
 
 void RegisterElementwiseOps(OpRegistry& registry);
 
+}  // namespace ortolan
+
 #endif  // ORTOLAN_RUNTIME_OPS_ELEMENTWISE_H_

@@ -72,4 +72,6 @@ struct DropoutOp : RandomOp {
 
 void RegisterGeneratorOps(OpRegistry& registry);
 
+}  // namespace ortolan
+
 #endif  // ORTOLAN_RUNTIME_OPS_GENERATOR_H_

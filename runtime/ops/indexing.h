@@ -70,11 +70,9 @@ struct TensorScatterOp : Op {
   bool circular = false;
 };
 
-// Inputs: indices (int64), depth (int64), values.
+// Inputs: indices, depth, values.
 struct OneHotOp : Op {
-  OpTraits traits() const override {
-    return {.value_inputs = InputMask(1), .half = HalfPolicy::kEither};
-  }
+  OpTraits traits() const override { return {.value_inputs = InputMask(1)}; }
   absl::Status Infer(InferContext& context) const override;
 
   int64_t axis = -1;
@@ -91,7 +89,6 @@ struct CompressOp : Op {
   std::optional<int64_t> axis;
 };
 
-// Its input is bool.
 struct NonZeroOp : Op {
   OpTraits traits() const override { return {.late_outputs = true}; }
   absl::Status Infer(InferContext& context) const override;
@@ -118,5 +115,7 @@ struct TopKOp : Op {
 };
 
 void RegisterIndexingOps(OpRegistry& registry);
+
+}  // namespace ortolan
 
 #endif  // ORTOLAN_RUNTIME_OPS_INDEXING_H_

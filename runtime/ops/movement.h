@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/ir/op.h"
 #include "runtime/ir/op_registry.h"
 
@@ -78,6 +79,8 @@ struct SpaceToDepthOp : Op {
   int64_t block = 1;
 };
 
+// As in ONNX Runtime, an input that adds nothing along the axis need not fit
+// the others.
 struct ConcatOp : Op {
   explicit ConcatOp(int64_t axis = 0) : axis(axis) {}
   OpTraits traits() const override { return {.half = HalfPolicy::kEither}; }
@@ -86,7 +89,7 @@ struct ConcatOp : Op {
   int64_t axis;
 };
 
-// Inputs: data, sizes?. Without sizes the parts are equal, but for the last.
+// Inputs: data, sizes?. Without sizes the parts are equal.
 struct SplitOp : Op {
   OpTraits traits() const override {
     return {.value_inputs = InputMask(1), .half = HalfPolicy::kEither};
@@ -97,6 +100,7 @@ struct SplitOp : Op {
 
   int64_t axis = 0;
   int parts = 1;
+  bool allow_short_last = false;
 };
 
 enum class PadMode : uint8_t { kConstant, kReflect, kEdge, kWrap };
@@ -142,6 +146,14 @@ struct ReverseSequenceOp : Op {
   bool time_first = true;
 };
 
+// The rules of Concat and Split, which their forms on sequences share.
+absl::StatusOr<Shape> ConcatShape(int count,
+                                  absl::FunctionRef<const Shape&(int)> shape_of,
+                                  int64_t axis);
+absl::Status CheckSplitSizes(ShapeView sizes, int64_t length);
+
 void RegisterMovementOps(OpRegistry& registry);
+
+}  // namespace ortolan
 
 #endif  // ORTOLAN_RUNTIME_OPS_MOVEMENT_H_

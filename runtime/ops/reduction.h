@@ -60,4 +60,6 @@ struct CumulativeOp : Op {
 
 void RegisterReductionOps(OpRegistry& registry);
 
+}  // namespace ortolan
+
 #endif  // ORTOLAN_RUNTIME_OPS_REDUCTION_H_

@@ -66,4 +66,6 @@ struct UnsqueezeOp : ViewOp {
 
 void RegisterShapeOps(OpRegistry& registry);
 
+}  // namespace ortolan
+
 #endif  // ORTOLAN_RUNTIME_OPS_SHAPE_H_
