@@ -7,6 +7,13 @@ namespace {
 
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
+  AddConvolutionKernels(*table);
+  AddNormalizationKernels(*table);
+  AddPoolingKernels(*table);
+  AddProductKernels(*table);
+  AddResizeKernels(*table);
+  AddSoftmaxKernels(*table);
+  AddAttentionKernels(*table);
   return table;
 }
 

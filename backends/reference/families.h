@@ -6,5 +6,16 @@
 #include "runtime/backend/kernel_table.h"
 
 namespace ortolan::reference {}  // namespace ortolan::reference
+namespace ortolan::reference {
+
+void AddConvolutionKernels(KernelTable& table);
+void AddNormalizationKernels(KernelTable& table);
+void AddPoolingKernels(KernelTable& table);
+void AddProductKernels(KernelTable& table);
+void AddResizeKernels(KernelTable& table);
+void AddSoftmaxKernels(KernelTable& table);
+void AddAttentionKernels(KernelTable& table);
+
+}  // namespace ortolan::reference
 
 #endif  // ORTOLAN_BACKENDS_REFERENCE_FAMILIES_H_

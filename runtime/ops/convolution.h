@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 #include "runtime/ops/window.h"
 
 namespace ortolan {
@@ -62,6 +63,8 @@ struct Col2ImOp : Op {
 
   Window window;
 };
+
+void RegisterConvolutionOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 
 namespace ortolan {
 
@@ -63,6 +64,8 @@ struct LrnOp : Op {
   float beta = 0;
   float bias = 0;
 };
+
+void RegisterNormalizationOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 #include "runtime/ops/window.h"
 
 namespace ortolan {
@@ -31,13 +32,15 @@ struct PoolOp : Op {
 
 // x, indices, output shape?.
 struct MaxUnpoolOp : Op {
-  // The shape that the indices count in.
-  absl::StatusOr<Shape> IndexedShape(ShapeView x) const;
+  // A transposed window, whose outputs are the default output shape.
+  absl::StatusOr<WindowAxes> Axes(ShapeView x) const;
   OpTraits traits() const override { return {.value_inputs = InputMask(2)}; }
   absl::Status Infer(InferContext& context) const override;
 
   Window window;
 };
+
+void RegisterPoolingOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

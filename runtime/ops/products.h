@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 
 namespace ortolan {
 
@@ -44,6 +45,8 @@ struct GemmOp : Op {
 struct DetOp : Op {
   absl::Status Infer(InferContext& context) const override;
 };
+
+void RegisterProductOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

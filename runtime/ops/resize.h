@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 
 namespace ortolan {
 
@@ -29,6 +30,12 @@ enum class NearestMode : uint8_t {
 enum class AspectPolicy : uint8_t { kStretch, kNotLarger, kNotSmaller };
 
 struct ResizeAxis {
+  double scale() const { return scale_numerator / scale_denominator; }
+  // The output's length before it is rounded.
+  double exact_output() const {
+    return static_cast<double>(input) * scale_numerator / scale_denominator;
+  }
+
   int64_t input = 0;
   int64_t output = 0;
   // The scale is their quotient. They are kept apart so that a coordinate that
@@ -41,14 +48,14 @@ struct ResizeAxis {
 
 // Resizing along one axis. Output i is the sum, over t below `taps`, of input
 // indices[i * taps + t] times weights[i * taps + t].
-struct ResizeTable {
+struct ResizePass {
+  int axis = 0;
+  int64_t output = 0;
   int64_t taps = 1;
   std::vector<int64_t> indices;
   std::vector<double> weights;
   // The outputs that take the extrapolation value instead.
   std::vector<int64_t> outside;
-  // The output is the input.
-  bool identity = false;
 };
 
 // x, roi?, scales?, sizes? at every opset, and for Upsample. An empty tensor
@@ -58,8 +65,10 @@ struct ResizeOp : Op {
   // One entry for each axis of x.
   absl::StatusOr<std::vector<ResizeAxis>> Geometry(
       const Operands& operands) const;
-  // For an axis whose input and output are not empty.
-  absl::StatusOr<ResizeTable> Table(const ResizeAxis& axis) const;
+  // One for each axis that changes, in the order that keeps the intermediate
+  // results smallest. The output must not be empty.
+  absl::StatusOr<std::vector<ResizePass>> Passes(
+      const Operands& operands) const;
 
   OpTraits traits() const override {
     return {.value_inputs = InputMask(1, 2, 3)};
@@ -78,6 +87,8 @@ struct ResizeOp : Op {
   float cubic_coefficient = -0.75f;
   float extrapolation_value = 0;
 };
+
+void RegisterResizeOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

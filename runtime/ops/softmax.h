@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/ir/op.h"
+#include "runtime/ir/op_registry.h"
 #include "runtime/ops/lanes.h"
 
 namespace ortolan {
@@ -27,6 +28,8 @@ struct SoftmaxOp : LaneOp {
 
 // One at each lane's first maximum, and zero elsewhere.
 struct HardmaxOp : LaneOp {};
+
+void RegisterSoftmaxOps(OpRegistry& registry);
 
 }  // namespace ortolan
 

@@ -49,7 +49,7 @@ struct WindowAxis {
   int64_t kernel = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  // With ceil_mode, the last window may reach beyond `pad_end`. Only a
+  // In pooling, the last window may reach beyond `pad_end`. Only a
   // transposed window has negative pads, which add outputs that no tap reaches.
   int64_t pad_begin = 0;
   int64_t pad_end = 0;
