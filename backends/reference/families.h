@@ -5,7 +5,6 @@
 
 #include "runtime/backend/kernel_table.h"
 
-namespace ortolan::reference {}  // namespace ortolan::reference
 namespace ortolan::reference {
 
 void AddConvolutionKernels(KernelTable& table);
