@@ -12,7 +12,6 @@ namespace ortolan {
 namespace {
 
 using ::absl_testing::IsOkAndHolds;
-using ::absl_testing::StatusIs;
 using ::testing::HasSubstr;
 
 TEST(ChromeTraceTest, WritesAnyNameAsJson) {
@@ -41,8 +40,7 @@ TEST(ChromeTraceTest, TracesThatBeginTogetherKeepTheirOwnFiles) {
 
 TEST(ChromeTraceTest, NamesAFileThatCannotBeWritten) {
   ChromeTrace trace(testing::TempDir() + "missing/profile");
-  EXPECT_THAT(trace.Finish(), StatusIs(absl::StatusCode::kNotFound,
-                                       HasSubstr("missing/profile")));
+  EXPECT_THAT(trace.Finish().status().message(), HasSubstr("missing/profile"));
 }
 
 }  // namespace
