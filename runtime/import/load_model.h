@@ -24,6 +24,8 @@ struct LoadOptions {
   // Copied in place of the main graph's initializers of these names, whose own
   // data is not read. Each must have the type and shape of the one it replaces.
   std::map<std::string, Tensor> initializers;
+  // How many threads copy the weights.
+  int threads = 1;
 };
 
 absl::StatusOr<ModelSpec> LoadModelFile(const std::string& path,

@@ -56,6 +56,15 @@ ValueId Graph::Emit(std::string name, std::string op_type, OpPtr op,
   return output;
 }
 
+void Graph::Remove(Node* node) {
+  for (ValueId output : node->outputs) {
+    if (output != kNoValue) values_[output].producer = nullptr;
+  }
+  Unlink(node, node->inputs);
+  node->op = nullptr;
+  node->subgraphs.clear();
+}
+
 std::vector<Node*> Graph::nodes() const {
   std::vector<Node*> live;
   live.reserve(nodes_.size());
@@ -140,14 +149,8 @@ void Graph::Prune(std::vector<ValueId> candidates) {
     values_[id].constant.reset();
     Node* node = values_[id].producer;
     if (node == nullptr || !absl::c_all_of(node->outputs, unused)) continue;
-    for (ValueId output : node->outputs) {
-      if (output != kNoValue) values_[output].producer = nullptr;
-    }
-    Unlink(node, node->inputs);
-    candidates.insert(candidates.end(), node->inputs.begin(),
-                      node->inputs.end());
-    node->op = nullptr;
-    node->subgraphs.clear();
+    Remove(node);
+    candidates.insert(candidates.end(), node->inputs.begin(), node->inputs.end());
   }
 }
 

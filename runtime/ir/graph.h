@@ -76,6 +76,10 @@ class Graph {
   ValueId Emit(std::string name, std::string op_type, OpPtr op,
                std::vector<ValueId> inputs, ValueType type);
 
+  // Takes the node out and nothing else. Its outputs that are in use must get
+  // another producer.
+  void Remove(Node* node);
+
   const std::vector<ValueId>& inputs() const { return inputs_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
   int num_values() const { return static_cast<int>(values_.size()); }

@@ -57,6 +57,7 @@ struct ValueSpec {
   ValueType type;
   // Of the tensor, or of the tensors inside. Empty if the rank is not declared.
   std::optional<std::vector<Dimension>> shape;
+  std::string denotation;
 };
 
 struct NamedTensor {

@@ -25,6 +25,8 @@ class ParseContext {
   // The version of the node's domain that the model imports.
   virtual int opset() const = 0;
   virtual void Fail(absl::Status error) = 0;
+  // What the model declares of a value that node() names, or null.
+  virtual const ValueSpec* Declared(std::string_view name) const = 0;
 
   // Attributes. Those that the node leaves out have the standard schema's
   // default. One that has neither, nor a `fallback`, is an error.

@@ -1,5 +1,6 @@
 #include "runtime/ops/builtin_ops.h"
 
+#include "runtime/ops/binding.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/normalization.h"
 #include "runtime/ops/pooling.h"
@@ -12,6 +13,7 @@ namespace {
 
 const OpRegistry* NewRegistry() {
   auto* registry = new OpRegistry;
+  RegisterBindingOps(*registry);
   RegisterConvolutionOps(*registry);
   RegisterNormalizationOps(*registry);
   RegisterPoolingOps(*registry);

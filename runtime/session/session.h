@@ -24,16 +24,9 @@
 #include "runtime/import/load_model.h"
 #include "runtime/ir/model_spec.h"
 #include "runtime/ir/op_registry.h"
+#include "runtime/passes/optimization.h"
 
 namespace ortolan {
-
-enum class Optimization : uint8_t {
-  kNone,
-  // Rewrites that suit every backend.
-  kPortable,
-  // The backend's own fusions and layouts too.
-  kFull,
-};
 
 struct SessionOptions {
   // If empty, ORTOLAN_BACKEND, and failing that "onednn".

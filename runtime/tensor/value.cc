@@ -101,4 +101,10 @@ absl::StatusOr<Value> Value::Clone() const {
   return copy;
 }
 
+bool HasType(const Value& value, ValueType type) {
+  if (value.is_none()) return type.optional;
+  type.optional = false;
+  return value.is_tensor() ? type == value.tensor().type() : type == value.type();
+}
+
 }  // namespace ortolan

@@ -84,6 +84,9 @@ class Value {
   std::shared_ptr<const std::vector<Value>> items_;
 };
 
+// Whether `value` may stand where `type` is wanted.
+bool HasType(const Value& value, ValueType type);
+
 }  // namespace ortolan
 
 #endif  // ORTOLAN_RUNTIME_TENSOR_VALUE_H_
