@@ -25,7 +25,8 @@ absl::Status Arena::Reserve(size_t bytes) {
 void Arena::EndRun() {
   constexpr size_t kAlwaysKept = 8 << 20;
   constexpr int kPatience = 16;
-  const bool oversized = capacity_ > kAlwaysKept + 4 * std::exchange(needed_by_run_, 0);
+  const bool oversized =
+      capacity_ > kAlwaysKept + 4 * std::exchange(needed_by_run_, 0);
   oversized_runs_ = oversized ? oversized_runs_ + 1 : 0;
   if (oversized_runs_ == kPatience) Free();
 }

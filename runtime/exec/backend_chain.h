@@ -20,13 +20,16 @@ struct ChosenKernel {
 // A session's backend and its fallbacks.
 class BackendChain {
  public:
-  BackendChain(std::vector<BackendRegistry::Instance> backends, BackendOptions options) : backends_(std::move(backends)), options_(options) {}
+  BackendChain(std::vector<BackendRegistry::Instance> backends,
+               BackendOptions options)
+      : backends_(std::move(backends)), options_(options) {}
 
   Backend& first() const { return *backends_.front().backend; }
   const BackendOptions& options() const { return options_; }
 
   // The kernel of the first backend that takes the node.
-  absl::StatusOr<ChosenKernel> Choose(const Graph& graph, const Node& node) const;
+  absl::StatusOr<ChosenKernel> Choose(const Graph& graph,
+                                      const Node& node) const;
 
  private:
   std::vector<BackendRegistry::Instance> backends_;

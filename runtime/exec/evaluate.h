@@ -22,14 +22,18 @@ struct ScratchLayout {
 };
 
 // A tensor with a type and nothing else yet.
-inline Value UnshapedOutput(ValueType type) { return Tensor(type.element, {}, nullptr); }
+inline Value UnshapedOutput(ValueType type) {
+  return Tensor(type.element, {}, nullptr);
+}
 
 // Whether a step with these outputs, which are not late, has nothing to do.
 bool AllEmpty(absl::Span<Value* const> outputs);
 
 // Gives the outputs, whose shapes have been inferred, memory and values. The
 // operator has no late outputs and no subgraphs.
-absl::Status Evaluate(const OpTraits& traits, const Kernel& kernel, absl::Span<const Value* const> inputs, absl::Span<Value* const> outputs, int threads);
+absl::Status Evaluate(const OpTraits& traits, const Kernel& kernel,
+                      absl::Span<const Value* const> inputs,
+                      absl::Span<Value* const> outputs, int threads);
 
 }  // namespace ortolan
 

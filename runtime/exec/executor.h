@@ -28,7 +28,9 @@ class Executor {
   //
   // `destinations` is empty, or has an entry for each result. One that holds a
   // tensor offers its memory, which must overlap no input, for that result.
-  absl::Status Run(absl::Span<const Value* const> inputs, absl::Span<const Value> destinations, absl::Span<Value> results, RunState& state) const;
+  absl::Status Run(absl::Span<const Value* const> inputs,
+                   absl::Span<const Value> destinations,
+                   absl::Span<Value> results, RunState& state) const;
 
   void AppendPlacements(std::vector<Placement>& placements) const;
 

@@ -27,11 +27,13 @@ class FreeSpace {
   }
 
   void Give(size_t offset, size_t bytes) {
-    if (const auto next = by_offset_.find(offset + bytes); next != by_offset_.end()) {
+    if (const auto next = by_offset_.find(offset + bytes);
+        next != by_offset_.end()) {
       bytes += next->second;
       Remove(next);
     }
-    if (auto previous = by_offset_.lower_bound(offset); previous != by_offset_.begin()) {
+    if (auto previous = by_offset_.lower_bound(offset);
+        previous != by_offset_.begin()) {
       --previous;
       if (previous->first + previous->second == offset) {
         offset = previous->first;
@@ -65,13 +67,19 @@ class FreeSpace {
 
 }  // namespace
 
-absl::StatusOr<ArenaLayout> PlanArena(absl::Span<const BufferLifetime> buffers) {
-  const auto padded = [&](size_t i) { return RoundUp(std::clamp<size_t>(buffers[i].bytes, 1, kMaxArenaBytes), kAlignment); };
+absl::StatusOr<ArenaLayout> PlanArena(
+    absl::Span<const BufferLifetime> buffers) {
+  const auto padded = [&](size_t i) {
+    return RoundUp(std::clamp<size_t>(buffers[i].bytes, 1, kMaxArenaBytes),
+                   kAlignment);
+  };
   ArenaLayout layout;
   layout.offsets.reserve(buffers.size());
   FreeSpace space;
   // (last use, buffer), soonest first.
-  std::priority_queue<std::pair<int, size_t>, std::vector<std::pair<int, size_t>>, std::greater<>> live;
+  std::priority_queue<std::pair<int, size_t>,
+                      std::vector<std::pair<int, size_t>>, std::greater<>>
+      live;
   for (size_t i = 0; i < buffers.size(); ++i) {
     for (; !live.empty() && live.top().first < buffers[i].first; live.pop()) {
       space.Give(layout.offsets[live.top().second], padded(live.top().second));
@@ -79,7 +87,9 @@ absl::StatusOr<ArenaLayout> PlanArena(absl::Span<const BufferLifetime> buffers) 
     layout.offsets.push_back(space.Take(padded(i)));
     live.emplace(buffers[i].last, i);
     layout.bytes = std::max(layout.bytes, space.top());
-    if (layout.bytes >= kMaxArenaBytes) return absl::ResourceExhaustedError("the run needs more memory than can be addressed");
+    if (layout.bytes >= kMaxArenaBytes)
+      return absl::ResourceExhaustedError(
+          "the run needs more memory than can be addressed");
   }
   return layout;
 }

@@ -22,27 +22,33 @@ constexpr int64_t kMaxFoldedElements = 1024;
 
 class Planner {
  public:
-  Planner(const Program& program, const Segment& segment, absl::Span<Value> slots) : program_(program), segment_(segment), slots_(slots) {}
+  Planner(const Program& program, const Segment& segment,
+          absl::Span<Value> slots)
+      : program_(program), segment_(segment), slots_(slots) {}
 
   absl::StatusOr<std::unique_ptr<Plan>> Run() && {
     size_t count = segment_.entries.size();
-    for (int i = segment_.begin; i < segment_.end; ++i) count += program_.instructions[i].node.outputs.size();
+    for (int i = segment_.begin; i < segment_.end; ++i)
+      count += program_.instructions[i].node.outputs.size();
     plan_->locals.reserve(count);
     locals_.reserve(count);
     positions_.reserve(count);
     plan_->actions.reserve(segment_.end - segment_.begin);
 
-    for (const Segment::Entry& entry : segment_.entries) ABSL_RETURN_IF_ERROR(Enter(entry));
+    for (const Segment::Entry& entry : segment_.entries)
+      ABSL_RETURN_IF_ERROR(Enter(entry));
     for (int i = segment_.begin; i < segment_.end; ++i) {
       const Instruction& instruction = program_.instructions[i];
-      const absl::Status status = CatchExceptions([&] { return Prepare(instruction); });
+      const absl::Status status =
+          CatchExceptions([&] { return Prepare(instruction); });
       if (!status.ok()) return WithContext(instruction.node.Label(), status);
     }
     ABSL_RETURN_IF_ERROR(PlaceInArena());
     ConnectSlots();
     plan_->actions.shrink_to_fit();
     constexpr size_t kBytesPerAction = 2 * sizeof(Plan::Action);
-    plan_->retained_bytes += sizeof(Plan) + count * sizeof(Value) + plan_->actions.size() * kBytesPerAction;
+    plan_->retained_bytes += sizeof(Plan) + count * sizeof(Value) +
+                             plan_->actions.size() * kBytesPerAction;
     return std::move(plan_);
   }
 
@@ -63,13 +69,16 @@ class Planner {
   Value& AddLocal(ValueId id, Value value, Home home) {
     const int position = static_cast<int>(locals_.size());
     positions_[id] = position;
-    locals_.push_back({id, home, position, program_.values[id].last_use, program_.values[id].output_index});
+    locals_.push_back({id, home, position, program_.values[id].last_use,
+                       program_.values[id].output_index});
     return plan_->locals.emplace_back(std::move(value));
   }
 
   // Null for constants and omitted operands.
   Local* Find(const Value* value) {
-    const bool mine = std::less_equal<const Value*>()(plan_->locals.data(), value) && std::less<const Value*>()(value, plan_->locals.data() + locals_.size());
+    const bool mine =
+        std::less_equal<const Value*>()(plan_->locals.data(), value) &&
+        std::less<const Value*>()(value, plan_->locals.data() + locals_.size());
     return mine ? &locals_[value - plan_->locals.data()] : nullptr;
   }
   Home HomeOf(const Local& local) const { return locals_[local.root].home; }
@@ -82,7 +91,11 @@ class Planner {
       AddLocal(entry.value, std::move(copy), Home::kKnown);
     } else {
       const Tensor& tensor = value.tensor();
-      AddLocal(entry.value, value.is_tensor() ? Tensor(tensor.type(), tensor.shape(), nullptr) : Value(), Home::kSlot);
+      AddLocal(entry.value,
+               value.is_tensor()
+                   ? Tensor(tensor.type(), tensor.shape(), nullptr)
+                   : Value(),
+               Home::kSlot);
     }
     return absl::OkStatus();
   }
@@ -92,8 +105,11 @@ class Planner {
     const OpTraits& traits = instruction.traits;
     Plan::Action action{.instruction = &instruction};
     for (ValueId id : node.inputs) {
-      const bool constant = id != kNoValue && !program_.values[id].constant.is_none();
-      action.inputs.push_back(id == kNoValue ? nullptr : constant ? &program_.values[id].constant : &plan_->locals[positions_.at(id)]);
+      const bool constant =
+          id != kNoValue && !program_.values[id].constant.is_none();
+      action.inputs.push_back(id == kNoValue ? nullptr
+                              : constant     ? &program_.values[id].constant
+                                         : &plan_->locals[positions_.at(id)]);
     }
     for (ValueId id : node.outputs) {
       if (id == kNoValue) {
@@ -101,10 +117,14 @@ class Planner {
         continue;
       }
       const ValueType type = program_.values[id].type;
-      const bool fits_arena = kUseArena && !traits.late_outputs && type.element != DataType::kString;
-      action.outputs.push_back(&AddLocal(id, UnshapedOutput(type), fits_arena ? Home::kArena : Home::kSlot));
+      const bool fits_arena = kUseArena && !traits.late_outputs &&
+                              type.element != DataType::kString;
+      action.outputs.push_back(&AddLocal(
+          id, UnshapedOutput(type), fits_arena ? Home::kArena : Home::kSlot));
     }
-    InferContext context(absl::MakeSpan(action.inputs).first(node.inputs.size() - node.num_captures), action.outputs);
+    InferContext context(absl::MakeSpan(action.inputs)
+                             .first(node.inputs.size() - node.num_captures),
+                         action.outputs);
     ABSL_RETURN_IF_ERROR(node.op->Infer(context));
 
     if (instruction.decides_shapes || WorthFolding(action)) return Fold(action);
@@ -119,9 +139,12 @@ class Planner {
       root.last_use = std::max(root.last_use, view.last_use);
       if (root.output_index < 0) root.output_index = view.output_index;
     } else if (traits.late_outputs || !AllEmpty(action.outputs)) {
-      ABSL_ASSIGN_OR_RETURN(action.step, instruction.chosen.kernel.prepare(PrepareContext(context, program_.threads)));
+      ABSL_ASSIGN_OR_RETURN(action.step,
+                            instruction.chosen.kernel.prepare(
+                                PrepareContext(context, program_.threads)));
       action.scratch = ScratchLayout(action.step, program_.threads);
-      plan_->arena_bytes = std::max(plan_->arena_bytes, action.scratch.total_bytes);
+      plan_->arena_bytes =
+          std::max(plan_->arena_bytes, action.scratch.total_bytes);
       plan_->retained_bytes += action.step.retained_bytes;
     }
     plan_->actions.push_back(std::move(action));
@@ -130,23 +153,35 @@ class Planner {
 
   bool WorthFolding(const Plan::Action& action) {
     const OpTraits& traits = action.instruction->traits;
-    const auto known = [this](const Value* value) { return Find(value) == nullptr || Find(value)->home == Home::kKnown; };
-    const auto small = [](const Value* value) { return value == nullptr || value->tensor().size() <= kMaxFoldedElements; };
+    const auto known = [this](const Value* value) {
+      return Find(value) == nullptr || Find(value)->home == Home::kKnown;
+    };
+    const auto small = [](const Value* value) {
+      return value == nullptr || value->tensor().size() <= kMaxFoldedElements;
+    };
     if (traits.view) return known(action.inputs[0]);
-    if (!traits.pure || traits.late_outputs || !action.instruction->subprograms.empty()) return false;
-    return traits.reads_only_shapes || (absl::c_all_of(action.inputs, known) && absl::c_all_of(action.outputs, small));
+    if (!traits.pure || traits.late_outputs ||
+        !action.instruction->subprograms.empty())
+      return false;
+    return traits.reads_only_shapes || (absl::c_all_of(action.inputs, known) &&
+                                        absl::c_all_of(action.outputs, small));
   }
 
   absl::Status Fold(const Plan::Action& action) {
     const Instruction& instruction = *action.instruction;
-    ABSL_RETURN_IF_ERROR(Evaluate(instruction.traits, instruction.chosen.kernel, action.inputs, action.outputs, program_.threads));
+    ABSL_RETURN_IF_ERROR(Evaluate(instruction.traits, instruction.chosen.kernel,
+                                  action.inputs, action.outputs,
+                                  program_.threads));
     for (Value* output : action.outputs) {
       if (output == nullptr) continue;
       Local& local = *Find(output);
       local.home = Home::kKnown;
       constexpr size_t kAllocationOverhead = 160;
-      if (!instruction.traits.view) plan_->retained_bytes += output->tensor().byte_size() + kAllocationOverhead;
-      if (local.last_use >= segment_.end) plan_->exports.emplace_back(&slots_[local.id], output);
+      if (!instruction.traits.view)
+        plan_->retained_bytes +=
+            output->tensor().byte_size() + kAllocationOverhead;
+      if (local.last_use >= segment_.end)
+        plan_->exports.emplace_back(&slots_[local.id], output);
     }
     return absl::OkStatus();
   }
@@ -156,18 +191,22 @@ class Planner {
     std::vector<size_t> buffer_of(locals_.size());
     for (size_t i = 0; i < locals_.size(); ++i) {
       Local& local = locals_[i];
-      if (local.root != static_cast<int>(i) || local.home != Home::kArena) continue;
+      if (local.root != static_cast<int>(i) || local.home != Home::kArena)
+        continue;
       if (local.last_use >= segment_.end) {
         local.home = Home::kSlot;
         continue;
       }
       buffer_of[i] = buffers.size();
-      buffers.push_back({plan_->locals[i].tensor().byte_size(), program_.values[local.id].producer, local.last_use});
+      buffers.push_back({plan_->locals[i].tensor().byte_size(),
+                         program_.values[local.id].producer, local.last_use});
     }
     ABSL_ASSIGN_OR_RETURN(const ArenaLayout layout, PlanArena(buffers));
     for (size_t i = 0; i < locals_.size(); ++i) {
       if (HomeOf(locals_[i]) != Home::kArena) continue;
-      plan_->arena_offsets.emplace_back(&plan_->locals[i].tensor(), plan_->arena_bytes + layout.offsets[buffer_of[locals_[i].root]]);
+      plan_->arena_offsets.emplace_back(
+          &plan_->locals[i].tensor(),
+          plan_->arena_bytes + layout.offsets[buffer_of[locals_[i].root]]);
     }
     plan_->arena_bytes += layout.bytes;
     return absl::OkStatus();
@@ -178,22 +217,30 @@ class Planner {
     std::vector<Plan::Action>& actions = plan_->actions;
     for (Plan::Action& action : actions) {
       for (const Value*& input : action.inputs) {
-        if (const Local* local = Find(input); local != nullptr && HomeOf(*local) == Home::kSlot) input = &slots_[local->id];
+        if (const Local* local = Find(input);
+            local != nullptr && HomeOf(*local) == Home::kSlot)
+          input = &slots_[local->id];
       }
       for (Value*& output : action.outputs) {
         const Local* local = Find(output);
         if (local == nullptr || HomeOf(*local) != Home::kSlot) continue;
-        action.fills.push_back({&slots_[local->id], output, local->output_index});
+        action.fills.push_back(
+            {&slots_[local->id], output, local->output_index});
         output = &slots_[local->id];
       }
     }
-    std::erase_if(actions, [](const Plan::Action& action) { return !action.step.run && action.fills.empty(); });
+    std::erase_if(actions, [](const Plan::Action& action) {
+      return !action.step.run && action.fills.empty();
+    });
 
     for (const Local& local : locals_) {
       const ProgramValue& value = program_.values[local.id];
-      const bool in_slot = HomeOf(local) == Home::kSlot || value.producer < segment_.begin;
+      const bool in_slot =
+          HomeOf(local) == Home::kSlot || value.producer < segment_.begin;
       if (!in_slot || value.last_use >= segment_.end) continue;
-      const auto after = std::ranges::upper_bound(actions, &program_.instructions[value.last_use], {}, &Plan::Action::instruction);
+      const auto after = std::ranges::upper_bound(
+          actions, &program_.instructions[value.last_use], {},
+          &Plan::Action::instruction);
       if (after == actions.begin()) {
         plan_->releases.push_back(&slots_[local.id]);
       } else {
@@ -214,9 +261,14 @@ class Planner {
 
 void Plan::Bind(std::byte* arena) {
   if (std::exchange(bound_arena, arena) == arena) return;
-  for (const auto& [tensor, offset] : arena_offsets) tensor->Rebind(arena + offset);
+  for (const auto& [tensor, offset] : arena_offsets)
+    tensor->Rebind(arena + offset);
 }
 
-absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program, const Segment& segment, absl::Span<Value> slots) { return Planner(program, segment, slots).Run(); }
+absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program,
+                                               const Segment& segment,
+                                               absl::Span<Value> slots) {
+  return Planner(program, segment, slots).Run();
+}
 
 }  // namespace ortolan

@@ -60,9 +60,11 @@ struct Plan {
 };
 
 // Plans for the values now in the segment's entry slots. The plan points into
-// `slots`, and serves whenever those have the same shapes, and the same elements
-// where they enter by value.
-absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program, const Segment& segment, absl::Span<Value> slots);
+// `slots`, and serves whenever those have the same shapes, and the same
+// elements where they enter by value.
+absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program,
+                                               const Segment& segment,
+                                               absl::Span<Value> slots);
 
 }  // namespace ortolan
 

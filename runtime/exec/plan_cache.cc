@@ -7,7 +7,8 @@ namespace {
 
 template <typename T>
 void Append(std::string& key, const T* values, size_t count) {
-  if (count > 0) key.append(reinterpret_cast<const char*>(values), count * sizeof(T));
+  if (count > 0)
+    key.append(reinterpret_cast<const char*>(values), count * sizeof(T));
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ void PlanCache::BuildKey(size_t segment) {
       Append(key_, tensor.data(), tensor.byte_size());
       continue;
     }
-    for (const std::string& text : tensor.span<std::string>()) absl::StrAppend(&key_, text.size(), ":", text);
+    for (const std::string& text : tensor.span<std::string>())
+      absl::StrAppend(&key_, text.size(), ":", text);
   }
 }
 
@@ -39,7 +41,8 @@ absl::StatusOr<Plan*> PlanCache::Get(size_t segment) {
     plan = std::move(found.mapped());
     earlier_bytes_ -= plan->retained_bytes;
   } else {
-    ABSL_ASSIGN_OR_RETURN(plan, MakePlan(program_, program_.segments[segment], slots_));
+    ABSL_ASSIGN_OR_RETURN(
+        plan, MakePlan(program_, program_.segments[segment], slots_));
   }
   std::swap(plans.latest, plan);
   std::swap(plans.latest_key, key_);

@@ -18,7 +18,8 @@ class PlanCache {
   // Plans beyond each segment's latest may hold this much.
   static constexpr size_t kMaxBytes = 16 << 20;
 
-  PlanCache(const Program& program, absl::Span<Value> slots) : program_(program), slots_(slots), segments_(program.segments.size()) {}
+  PlanCache(const Program& program, absl::Span<Value> slots)
+      : program_(program), slots_(slots), segments_(program.segments.size()) {}
 
   // The plan for what is in the slots now. Valid until the next call.
   absl::StatusOr<Plan*> Get(size_t segment);

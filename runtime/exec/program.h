@@ -63,9 +63,10 @@ struct Program {
   int threads = 1;
 };
 
-// Consumes the graph, freeing each weight as soon as its kernels have packed it.
-// `backends` must outlive the program.
-absl::StatusOr<Program> CompileProgram(Graph graph, const BackendChain& backends);
+// Consumes the graph, freeing each weight as soon as its kernels have packed
+// it. `backends` must outlive the program.
+absl::StatusOr<Program> CompileProgram(Graph graph,
+                                       const BackendChain& backends);
 
 }  // namespace ortolan
 

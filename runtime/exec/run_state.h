@@ -14,7 +14,8 @@ class RunState {
   explicit RunState(const RunOptions& options) : options_(options) {}
 
   absl::Status CheckCancelled() {
-    if (options_.terminate != nullptr && options_.terminate->load(std::memory_order_relaxed)) {
+    if (options_.terminate != nullptr &&
+        options_.terminate->load(std::memory_order_relaxed)) {
       return absl::CancelledError("the run was stopped by the terminate flag");
     }
     return options_.poll ? Poll() : absl::OkStatus();

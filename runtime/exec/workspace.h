@@ -13,20 +13,27 @@ namespace ortolan {
 // Serves one run at a time, and so needs no locks.
 class Workspace final : private RunEnvironment {
  public:
-  explicit Workspace(const Program& program) : program_(program), slots_(program.values.size()), plans_(program, absl::MakeSpan(slots_)) {}
+  explicit Workspace(const Program& program)
+      : program_(program),
+        slots_(program.values.size()),
+        plans_(program, absl::MakeSpan(slots_)) {}
 
   // See Executor::Run.
-  absl::Status Run(absl::Span<const Value* const> inputs, absl::Span<const Value> destinations, absl::Span<Value> results, RunState& state);
+  absl::Status Run(absl::Span<const Value* const> inputs,
+                   absl::Span<const Value> destinations,
+                   absl::Span<Value> results, RunState& state);
 
  private:
   absl::Status RunSegments(absl::Span<const Value* const> inputs);
   absl::Status RunAction(const Plan::Action& action);
   absl::Status RunProfiled(const Plan::Action& action);
-  absl::Status FillSlot(const Plan::Action& action, const Plan::Fill& fill) const;
+  absl::Status FillSlot(const Plan::Action& action,
+                        const Plan::Fill& fill) const;
   absl::Status CheckLateOutputs(const Plan::Action& action) const;
 
   absl::Status CheckCancelled() override { return state_->CheckCancelled(); }
-  absl::StatusOr<std::vector<Value>> RunSubgraph(int index, absl::Span<const Value> inputs) override;
+  absl::StatusOr<std::vector<Value>> RunSubgraph(
+      int index, absl::Span<const Value> inputs) override;
 
   const Program& program_;
   std::vector<Value> slots_;

@@ -17,18 +17,23 @@ constexpr int64_t kFirstIrWithOverridableInitializers = 4;
 
 absl::Status SortInputs(const ModelSpec& model, BuiltModel& built) {
   absl::flat_hash_map<std::string_view, const Tensor*> initializers;
-  for (const NamedTensor& initializer : model.graph.initializers) initializers[initializer.name] = &initializer.tensor;
+  for (const NamedTensor& initializer : model.graph.initializers)
+    initializers[initializer.name] = &initializer.tensor;
   for (const ValueSpec& input : model.graph.inputs) {
     const auto initializer = initializers.find(input.name);
     if (initializer == initializers.end()) {
-      if (!input.type.known()) return Invalid("input \"", input.name, "\" has no type");
+      if (!input.type.known())
+        return Invalid("input \"", input.name, "\" has no type");
       built.inputs.push_back(input);
     } else if (model.ir_version >= kFirstIrWithOverridableInitializers) {
       const Tensor& tensor = *initializer->second;
       if (input.type.known() && !Compatible(input.type, tensor.type())) {
-        return Invalid("input \"", input.name, "\" is declared as ", input.type, ", but its initializer is ", tensor.type());
+        return Invalid("input \"", input.name, "\" is declared as ", input.type,
+                       ", but its initializer is ", tensor.type());
       }
-      built.overridable_initializers.push_back({input.name, input.type.known() ? input.type : tensor.type(), input.shape});
+      built.overridable_initializers.push_back(
+          {input.name, input.type.known() ? input.type : tensor.type(),
+           input.shape});
       built.defaults.push_back(tensor);
     }
   }
@@ -37,7 +42,8 @@ absl::Status SortInputs(const ModelSpec& model, BuiltModel& built) {
 
 }  // namespace
 
-absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model, const OpRegistry& registry) {
+absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model,
+                                      const OpRegistry& registry) {
   // A parameter would live on to the end of the caller's expression.
   const ModelSpec spec = std::move(model);
   OperatorResolver resolver(spec, registry);
@@ -46,14 +52,20 @@ absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model, const OpRegistry& registr
   BuiltModel built{.outputs = spec.graph.outputs, .metadata = spec.metadata};
   ABSL_RETURN_IF_ERROR(SortInputs(spec, built));
   const Attributes no_arguments;
-  Scope scope{.graph = built.graph, .opsets = spec.opsets, .arguments = no_arguments};
-  for (const std::vector<ValueSpec>* inputs : {&built.inputs, &built.overridable_initializers}) {
-    for (const ValueSpec& input : *inputs) ABSL_RETURN_IF_ERROR(scope.Define(input.name, built.graph.AddInput(input.type, input.name)));
+  Scope scope{
+      .graph = built.graph, .opsets = spec.opsets, .arguments = no_arguments};
+  for (const std::vector<ValueSpec>* inputs :
+       {&built.inputs, &built.overridable_initializers}) {
+    for (const ValueSpec& input : *inputs)
+      ABSL_RETURN_IF_ERROR(scope.Define(
+          input.name, built.graph.AddInput(input.type, input.name)));
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<ValueId> outputs, ScopeBuilder(resolver).BuildBody(spec.graph, scope));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<ValueId> outputs,
+                        ScopeBuilder(resolver).BuildBody(spec.graph, scope));
   ABSL_RETURN_IF_ERROR(AddOutputs(spec.graph, outputs, built.graph));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!built.outputs[i].type.known()) built.outputs[i].type = built.graph.value(outputs[i]).type;
+    if (!built.outputs[i].type.known())
+      built.outputs[i].type = built.graph.value(outputs[i]).type;
   }
   built.graph.Sort();
   return built;

@@ -23,7 +23,8 @@ struct BuiltModel {
 
 // Checks the model's structure and types, parses its operators and inlines its
 // functions. Consumes the model, so that the graph alone holds the weights.
-absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model, const OpRegistry& registry);
+absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model,
+                                      const OpRegistry& registry);
 
 }  // namespace ortolan
 

@@ -13,18 +13,24 @@ namespace ortolan {
 // Bytes that can be read at any offset: a regular file, or borrowed memory.
 class ByteSource {
  public:
-  explicit ByteSource(std::string_view bytes) : memory_(bytes), size_(bytes.size()) {}
-  static absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& path);
+  explicit ByteSource(std::string_view bytes)
+      : memory_(bytes), size_(bytes.size()) {}
+  static absl::StatusOr<std::unique_ptr<ByteSource>> Open(
+      const std::string& path);
   ~ByteSource();
   ByteSource(const ByteSource&) = delete;
   ByteSource& operator=(const ByteSource&) = delete;
 
   uint64_t size() const { return size_; }
-  bool Contains(uint64_t offset, uint64_t count) const { return offset <= size_ && count <= size_ - offset; }
-  absl::Status Read(uint64_t offset, uint64_t count, void* destination, int threads = 1) const;
+  bool Contains(uint64_t offset, uint64_t count) const {
+    return offset <= size_ && count <= size_ - offset;
+  }
+  absl::Status Read(uint64_t offset, uint64_t count, void* destination,
+                    int threads = 1) const;
 
  private:
-  ByteSource(int descriptor, uint64_t size) : descriptor_(descriptor), size_(size) {}
+  ByteSource(int descriptor, uint64_t size)
+      : descriptor_(descriptor), size_(size) {}
   bool ReadRange(uint64_t offset, uint64_t count, char* destination) const;
 
   int descriptor_ = -1;

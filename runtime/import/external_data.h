@@ -22,7 +22,8 @@ class ExternalData {
   absl::StatusOr<const ByteSource*> Open(const std::string& location);
 
  private:
-  absl::StatusOr<std::unique_ptr<ByteSource>> Find(const std::string& location) const;
+  absl::StatusOr<std::unique_ptr<ByteSource>> Find(
+      const std::string& location) const;
 
   const LoadOptions& options_;
   std::filesystem::path folder_;

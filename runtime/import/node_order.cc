@@ -15,8 +15,10 @@ std::vector<std::string_view> NamesRead(const NodeSpec& node) {
   for (const GraphSpec* graph : SubgraphsOf(node)) {
     absl::flat_hash_set<std::string_view> seen;
     for (const ValueSpec& input : graph->inputs) seen.insert(input.name);
-    for (const NamedTensor& initializer : graph->initializers) seen.insert(initializer.name);
-    for (const NodeSpec& inner : graph->nodes) seen.insert(inner.outputs.begin(), inner.outputs.end());
+    for (const NamedTensor& initializer : graph->initializers)
+      seen.insert(initializer.name);
+    for (const NodeSpec& inner : graph->nodes)
+      seen.insert(inner.outputs.begin(), inner.outputs.end());
     const auto note = [&](std::string_view name) {
       if (seen.insert(name).second) names.push_back(name);
     };
@@ -33,20 +35,30 @@ std::vector<std::string_view> NamesRead(const NodeSpec& node) {
 std::vector<const GraphSpec*> SubgraphsOf(const NodeSpec& node) {
   std::vector<const GraphSpec*> graphs;
   for (const auto& [name, attribute] : node.attributes) {
-    if (const auto* graph = std::get_if<std::shared_ptr<const GraphSpec>>(&attribute)) graphs.push_back(graph->get());
+    if (const auto* graph =
+            std::get_if<std::shared_ptr<const GraphSpec>>(&attribute))
+      graphs.push_back(graph->get());
   }
   return graphs;
 }
 
-const std::string& NameOf(const NodeSpec& node) { return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name; }
+const std::string& NameOf(const NodeSpec& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0]
+                                                    : node.name;
+}
 
-std::string LabelOf(const NodeSpec& node) { return absl::StrCat("node \"", NameOf(node), "\" (", node.op_type, ")"); }
+std::string LabelOf(const NodeSpec& node) {
+  return absl::StrCat("node \"", NameOf(node), "\" (", node.op_type, ")");
+}
 
-absl::StatusOr<std::vector<const NodeSpec*>> OrderNodes(const GraphSpec& graph) {
+absl::StatusOr<std::vector<const NodeSpec*>> OrderNodes(
+    const GraphSpec& graph) {
   absl::flat_hash_map<std::string_view, size_t> producers;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& name : graph.nodes[i].outputs) {
-      if (!name.empty() && !producers.emplace(name, i).second) return Invalid(LabelOf(graph.nodes[i]), ": value \"", name, "\" is defined twice");
+      if (!name.empty() && !producers.emplace(name, i).second)
+        return Invalid(LabelOf(graph.nodes[i]), ": value \"", name,
+                       "\" is defined twice");
     }
   }
 
@@ -76,7 +88,9 @@ absl::StatusOr<std::vector<const NodeSpec*>> OrderNodes(const GraphSpec& graph) 
       visit.pending.pop_back();
       if (producer == producers.end()) continue;
       if (states[producer->second] == kOpen) {
-        return Invalid(LabelOf(graph.nodes[visit.node]), ": the graph has a cycle through value \"", producer->first, "\"");
+        return Invalid(LabelOf(graph.nodes[visit.node]),
+                       ": the graph has a cycle through value \"",
+                       producer->first, "\"");
       }
       open(producer->second);
     }

@@ -12,58 +12,85 @@
 namespace ortolan {
 namespace {
 
-std::string_view DisplayDomain(const std::string& domain) { return domain.empty() ? "ai.onnx" : std::string_view(domain); }
+std::string_view DisplayDomain(const std::string& domain) {
+  return domain.empty() ? "ai.onnx" : std::string_view(domain);
+}
 
 }  // namespace
 
-OperatorResolver::OperatorResolver(const ModelSpec& model, const OpRegistry& registry) : model_(model), registry_(registry) {
-  for (const FunctionSpec& function : model.functions) functions_[{function.domain, function.name, function.overload}] = &function;
+OperatorResolver::OperatorResolver(const ModelSpec& model,
+                                   const OpRegistry& registry)
+    : model_(model), registry_(registry) {
+  for (const FunctionSpec& function : model.functions)
+    functions_[{function.domain, function.name, function.overload}] = &function;
 }
 
 absl::Status OperatorResolver::Survey() {
   ABSL_RETURN_IF_ERROR(CountNodes(model_.graph, model_.opsets, 0).status());
   if (unsupported_.empty()) return absl::OkStatus();
-  return Unsupported("the model has unsupported operators: ", absl::StrJoin(unsupported_, "; ", [](std::string* out, const auto& entry) { absl::StrAppend(out, entry.first, ", in node \"", entry.second, "\""); }));
+  return Unsupported("the model has unsupported operators: ",
+                     absl::StrJoin(unsupported_, "; ",
+                                   [](std::string* out, const auto& entry) {
+                                     absl::StrAppend(out, entry.first,
+                                                     ", in node \"",
+                                                     entry.second, "\"");
+                                   }));
 }
 
-absl::StatusOr<int64_t> OperatorResolver::CountNodes(const GraphSpec& graph, const Opsets& opsets, int depth) {
-  if (depth > kMaxNesting) return Invalid("subgraphs and functions nest deeper than the limit of ", kMaxNesting);
+absl::StatusOr<int64_t> OperatorResolver::CountNodes(const GraphSpec& graph,
+                                                     const Opsets& opsets,
+                                                     int depth) {
+  if (depth > kMaxNesting)
+    return Invalid("subgraphs and functions nest deeper than the limit of ",
+                   kMaxNesting);
   int64_t count = std::ssize(graph.nodes);
   for (const NodeSpec& node : graph.nodes) {
-    const absl::StatusOr<const ResolvedOperator*> resolved = Resolve(node, opsets);
+    const absl::StatusOr<const ResolvedOperator*> resolved =
+        Resolve(node, opsets);
     if (absl::IsUnimplemented(resolved.status())) {
       unsupported_.emplace(resolved.status().message(), NameOf(node));
     } else if (!resolved.ok()) {
       return WithContext(LabelOf(node), resolved.status());
     } else if ((*resolved)->function != nullptr) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t inner, CountNodes(*(*resolved)->function, depth + 1));
+      ABSL_ASSIGN_OR_RETURN(const int64_t inner,
+                            CountNodes(*(*resolved)->function, depth + 1));
       count += inner;
     }
     for (const GraphSpec* subgraph : SubgraphsOf(node)) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t inner, CountNodes(*subgraph, opsets, depth + 1));
+      ABSL_ASSIGN_OR_RETURN(const int64_t inner,
+                            CountNodes(*subgraph, opsets, depth + 1));
       count += inner;
     }
-    if (count > kMaxNodes) return Invalid("with its functions inlined, the model is above the limit of ", kMaxNodes, " nodes");
+    if (count > kMaxNodes)
+      return Invalid(
+          "with its functions inlined, the model is above the limit of ",
+          kMaxNodes, " nodes");
   }
   return count;
 }
 
-absl::StatusOr<int64_t> OperatorResolver::CountNodes(const FunctionSpec& function, int depth) {
+absl::StatusOr<int64_t> OperatorResolver::CountNodes(
+    const FunctionSpec& function, int depth) {
   const auto [entry, added] = function_sizes_.try_emplace(&function);
   if (added) {
-    ABSL_ASSIGN_OR_RETURN(entry->second, CountNodes(function.body, function.opsets, depth));
+    ABSL_ASSIGN_OR_RETURN(entry->second,
+                          CountNodes(function.body, function.opsets, depth));
   }
-  if (!entry->second) return Invalid("function \"", function.name, "\" is recursive");
+  if (!entry->second)
+    return Invalid("function \"", function.name, "\" is recursive");
   return *entry->second;
 }
 
-absl::StatusOr<const ResolvedOperator*> OperatorResolver::Resolve(const NodeSpec& node, const Opsets& opsets) {
+absl::StatusOr<const ResolvedOperator*> OperatorResolver::Resolve(
+    const NodeSpec& node, const Opsets& opsets) {
   // ONNX Runtime lets a model use a domain that it does not import.
   int opset = NewestOpset(node.domain).value_or(1);
   for (const Opsets* imports : {&model_.opsets, &opsets}) {
-    if (const auto found = imports->find(node.domain); found != imports->end()) opset = found->second;
+    if (const auto found = imports->find(node.domain); found != imports->end())
+      opset = found->second;
   }
-  std::pair<Name, int> key = {{node.domain, node.op_type, node.overload}, opset};
+  std::pair<Name, int> key = {{node.domain, node.op_type, node.overload},
+                              opset};
   auto found = resolved_.find(key);
   if (found == resolved_.end()) {
     ABSL_ASSIGN_OR_RETURN(ResolvedOperator resolved, LookUp(node, opset));
@@ -72,30 +99,42 @@ absl::StatusOr<const ResolvedOperator*> OperatorResolver::Resolve(const NodeSpec
   return &found->second;
 }
 
-absl::StatusOr<ResolvedOperator> OperatorResolver::LookUp(const NodeSpec& node, int opset) const {
+absl::StatusOr<ResolvedOperator> OperatorResolver::LookUp(const NodeSpec& node,
+                                                          int opset) const {
   const std::optional<int> newest = NewestOpset(node.domain);
   if (newest && opset > *newest) {
-    return Invalid("the model uses opset ", opset, " of ", DisplayDomain(node.domain), ", but the newest supported is ", *newest);
+    return Invalid("the model uses opset ", opset, " of ",
+                   DisplayDomain(node.domain), ", but the newest supported is ",
+                   *newest);
   }
-  ResolvedOperator resolved{.opset = opset, .definition = registry_.Find(node.domain, node.op_type)};
+  ResolvedOperator resolved{
+      .opset = opset, .definition = registry_.Find(node.domain, node.op_type)};
   if (resolved.definition == nullptr) {
-    if (const auto found = functions_.find({node.domain, node.op_type, node.overload}); found != functions_.end()) {
+    if (const auto found =
+            functions_.find({node.domain, node.op_type, node.overload});
+        found != functions_.end()) {
       resolved.function = found->second;
       return resolved;
     }
   }
-  if (newest) resolved.signature = StandardSignature(node.domain, node.op_type, opset);
+  if (newest)
+    resolved.signature = StandardSignature(node.domain, node.op_type, opset);
   if (resolved.signature) {
-    if (resolved.definition != nullptr || resolved.signature->has_function_body) return resolved;
-  } else if (resolved.definition != nullptr && !resolved.definition->signature.empty()) {
-    ABSL_ASSIGN_OR_RETURN(resolved.signature, Signature::Parse(resolved.definition->signature));
+    if (resolved.definition != nullptr || resolved.signature->has_function_body)
+      return resolved;
+  } else if (resolved.definition != nullptr &&
+             !resolved.definition->signature.empty()) {
+    ABSL_ASSIGN_OR_RETURN(resolved.signature,
+                          Signature::Parse(resolved.definition->signature));
     return resolved;
   } else if (newest && StandardSignature(node.domain, node.op_type, *newest)) {
-    return Unsupported(node.op_type, " (", DisplayDomain(node.domain), " has it only after the model's opset ", opset, ")");
+    return Unsupported(node.op_type, " (", DisplayDomain(node.domain),
+                       " has it only after the model's opset ", opset, ")");
   } else if (resolved.definition != nullptr) {
     return resolved;
   }
-  return Unsupported(node.op_type, " (", DisplayDomain(node.domain), ", opset ", opset, ")");
+  return Unsupported(node.op_type, " (", DisplayDomain(node.domain), ", opset ",
+                     opset, ")");
 }
 
 }  // namespace ortolan

@@ -23,7 +23,8 @@ inline constexpr int64_t kMaxNodes = 2'000'000;
 // What a node's domain and operator name stand for.
 struct ResolvedOperator {
   int opset = 0;
-  // Absent for a model's own functions, and for operators that check themselves.
+  // Absent for a model's own functions, and for operators that check
+  // themselves.
   std::optional<Signature> signature;
   // At most one of these is set. With neither, the schema's function body runs.
   const OpDef* definition = nullptr;
@@ -41,14 +42,17 @@ class OperatorResolver {
 
   // `opsets` are those of the function that holds the node, if any. The model's
   // apply to the domains that they lack.
-  absl::StatusOr<const ResolvedOperator*> Resolve(const NodeSpec& node, const Opsets& opsets);
+  absl::StatusOr<const ResolvedOperator*> Resolve(const NodeSpec& node,
+                                                  const Opsets& opsets);
 
  private:
   using Name = std::tuple<std::string, std::string, std::string>;
 
-  absl::StatusOr<ResolvedOperator> LookUp(const NodeSpec& node, int opset) const;
+  absl::StatusOr<ResolvedOperator> LookUp(const NodeSpec& node,
+                                          int opset) const;
   // The graph's size once its functions are inlined.
-  absl::StatusOr<int64_t> CountNodes(const GraphSpec& graph, const Opsets& opsets, int depth);
+  absl::StatusOr<int64_t> CountNodes(const GraphSpec& graph,
+                                     const Opsets& opsets, int depth);
   absl::StatusOr<int64_t> CountNodes(const FunctionSpec& function, int depth);
 
   const ModelSpec& model_;

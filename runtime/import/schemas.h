@@ -19,11 +19,14 @@ namespace ortolan {
 std::optional<int> NewestOpset(std::string_view domain);
 
 // Empty if the operator is not in that opset.
-std::optional<Signature> StandardSignature(const std::string& domain, const std::string& op_type, int opset);
+std::optional<Signature> StandardSignature(const std::string& domain,
+                                           const std::string& op_type,
+                                           int opset);
 
 // The definition of `node`, which has passed its signature, in terms of other
 // operators.
-absl::StatusOr<FunctionSpec> StandardFunction(const NodeSpec& node, int opset, absl::Span<const ValueType> input_types);
+absl::StatusOr<FunctionSpec> StandardFunction(
+    const NodeSpec& node, int opset, absl::Span<const ValueType> input_types);
 
 }  // namespace ortolan
 

@@ -26,7 +26,9 @@ class Captures {
   // so that it can fold and pack them.
   ValueId Capture(ValueId outer_value);
 
-  const std::vector<std::shared_ptr<Graph>>& subgraphs() const { return subgraphs_; }
+  const std::vector<std::shared_ptr<Graph>>& subgraphs() const {
+    return subgraphs_;
+  }
   const std::vector<ValueId>& values() const { return values_; }
 
  private:

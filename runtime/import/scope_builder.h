@@ -19,15 +19,21 @@ class ScopeBuilder {
 
   // Adds the graph's nodes to `scope`, which has its inputs, and the
   // initializers that are not inputs. Returns the values of its outputs.
-  absl::StatusOr<std::vector<ValueId>> BuildBody(const GraphSpec& body, Scope& scope);
+  absl::StatusOr<std::vector<ValueId>> BuildBody(const GraphSpec& body,
+                                                 Scope& scope);
 
   // Adds one node, whose attributes hold no references, and returns one value
   // for each of its outputs at least.
-  absl::StatusOr<std::vector<ValueId>> BuildNode(NodeSpec node, std::vector<ValueId> inputs, const Opsets& opsets, Scope& scope);
+  absl::StatusOr<std::vector<ValueId>> BuildNode(NodeSpec node,
+                                                 std::vector<ValueId> inputs,
+                                                 const Opsets& opsets,
+                                                 Scope& scope);
 
  private:
   absl::Status BuildNamedNode(const NodeSpec& node, Scope& scope);
-  absl::StatusOr<std::vector<ValueId>> Inline(const FunctionSpec& function, const NodeSpec& call, const std::vector<ValueId>& inputs, Scope& scope);
+  absl::StatusOr<std::vector<ValueId>> Inline(
+      const FunctionSpec& function, const NodeSpec& call,
+      const std::vector<ValueId>& inputs, Scope& scope);
 
   OperatorResolver& resolver_;
   int64_t node_count_ = 0;

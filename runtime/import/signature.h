@@ -32,7 +32,8 @@ struct Signature {
 
   // Checks a node's inputs, in which an unknown type marks an omitted one.
   // Returns its outputs' types, unknown where the inputs do not decide them.
-  absl::StatusOr<std::vector<ValueType>> Apply(absl::Span<const ValueType> input_types, int num_outputs) const;
+  absl::StatusOr<std::vector<ValueType>> Apply(
+      absl::Span<const ValueType> input_types, int num_outputs) const;
   absl::Status CheckOutput(int index, ValueType type) const;
   bool RequiresOutput(int index) const;
   // The number of outputs up to the last that is not optional.

@@ -12,9 +12,13 @@
 
 namespace ortolan {
 
-absl::StatusOr<ModelSpec> ReadModel(const ModelFile& file, const LoadOptions& options, TensorReader& tensors);
-absl::StatusOr<FunctionSpec> ReadFunction(const onnx::FunctionProto& proto, TensorReader& tensors);
-absl::StatusOr<Attribute> ReadAttribute(const onnx::AttributeProto& proto, TensorReader& tensors);
+absl::StatusOr<ModelSpec> ReadModel(const ModelFile& file,
+                                    const LoadOptions& options,
+                                    TensorReader& tensors);
+absl::StatusOr<FunctionSpec> ReadFunction(const onnx::FunctionProto& proto,
+                                          TensorReader& tensors);
+absl::StatusOr<Attribute> ReadAttribute(const onnx::AttributeProto& proto,
+                                        TensorReader& tensors);
 
 }  // namespace ortolan
 

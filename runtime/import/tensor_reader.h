@@ -19,16 +19,21 @@ inline constexpr int64_t kMaxSparseExpansion = int64_t{1} << 30;
 // its shape before anything is allocated.
 class TensorReader {
  public:
-  TensorReader(const std::string& model_path, const LoadOptions& options) : external_data_(model_path, options), threads_(options.threads) {}
+  TensorReader(const std::string& model_path, const LoadOptions& options)
+      : external_data_(model_path, options), threads_(options.threads) {}
 
   // `raw_data`, if given, stands for the field of that name.
-  absl::StatusOr<Tensor> Read(const onnx::TensorProto& proto, std::optional<ByteRange> raw_data = std::nullopt);
+  absl::StatusOr<Tensor> Read(const onnx::TensorProto& proto,
+                              std::optional<ByteRange> raw_data = std::nullopt);
   absl::StatusOr<Tensor> Read(const onnx::SparseTensorProto& proto);
 
  private:
-  absl::StatusOr<Tensor> ReadUnnamed(const onnx::TensorProto& proto, std::optional<ByteRange> raw_data);
-  absl::StatusOr<Tensor> ReadExternal(const onnx::TensorProto& proto, DataType type, ShapeView shape);
-  absl::StatusOr<Tensor> ReadRaw(const ByteRange& range, DataType type, ShapeView shape) const;
+  absl::StatusOr<Tensor> ReadUnnamed(const onnx::TensorProto& proto,
+                                     std::optional<ByteRange> raw_data);
+  absl::StatusOr<Tensor> ReadExternal(const onnx::TensorProto& proto,
+                                      DataType type, ShapeView shape);
+  absl::StatusOr<Tensor> ReadRaw(const ByteRange& range, DataType type,
+                                 ShapeView shape) const;
   absl::StatusOr<Tensor> Densify(const onnx::SparseTensorProto& proto);
 
   ExternalData external_data_;

@@ -150,7 +150,8 @@ void Graph::Prune(std::vector<ValueId> candidates) {
     Node* node = values_[id].producer;
     if (node == nullptr || !absl::c_all_of(node->outputs, unused)) continue;
     Remove(node);
-    candidates.insert(candidates.end(), node->inputs.begin(), node->inputs.end());
+    candidates.insert(candidates.end(), node->inputs.begin(),
+                      node->inputs.end());
   }
 }
 

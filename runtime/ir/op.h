@@ -91,7 +91,8 @@ struct OpTraits {
   // Not folded before the backend has had the chance to fuse it.
   bool defer_folding = false;
   HalfPolicy half = HalfPolicy::kWiden;
-  // The kernel is likely to Retain its inputs, so they are kept out of the arena.
+  // The kernel is likely to Retain its inputs, so they are kept out of the
+  // arena.
   bool keeps_inputs = false;
 };
 

@@ -12,15 +12,19 @@ Tensor ConstantValue(ParseContext& context, const std::string& name) {
   if (name == "value_float") return Tensor::Scalar(context.Float(name));
   if (name == "value_string") return Tensor::Scalar(context.String(name));
   if (name == "value_ints") return Tensor::Vector<int64_t>(context.Ints(name));
-  if (name == "value_floats") return Tensor::Vector<float>(context.Floats(name));
-  if (name == "value_strings") return Tensor::Vector<std::string>(context.Strings(name));
+  if (name == "value_floats")
+    return Tensor::Vector<float>(context.Floats(name));
+  if (name == "value_strings")
+    return Tensor::Vector<std::string>(context.Strings(name));
   return context.TensorValue(name);
 }
 
 absl::StatusOr<OpPtr> ParseConstant(ParseContext& context) {
   const Attributes& attributes = context.node().attributes;
-  if (attributes.size() != 1) return Invalid("it must have one attribute, but has ", attributes.size());
-  context.BindOutput(0, context.Constant(ConstantValue(context, attributes.begin()->first)));
+  if (attributes.size() != 1)
+    return Invalid("it must have one attribute, but has ", attributes.size());
+  context.BindOutput(
+      0, context.Constant(ConstantValue(context, attributes.begin()->first)));
   return Expanded();
 }
 

@@ -13,7 +13,8 @@ namespace ortolan {
 // would fail, or pass the limit, is left to the run, which may never reach it.
 class ConstantFolder {
  public:
-  // How many more bytes a model's results may take than the inputs they come from.
+  // How many more bytes a model's results may take than the inputs they come
+  // from.
   static constexpr int64_t kMaxGrowth = int64_t{1} << 30;
   // The same for one node. Widening conversions are exempt from both.
   static constexpr int64_t kMaxNodeGrowth = int64_t{1} << 27;

@@ -7,19 +7,23 @@
 namespace ortolan {
 namespace {
 
-absl::Status OptimizeGraph(Graph& graph, Backend& backend, ConstantFolder& folder, Optimization level) {
+absl::Status OptimizeGraph(Graph& graph, Backend& backend,
+                           ConstantFolder& folder, Optimization level) {
   WidenHalves(graph);
   if (level != Optimization::kNone) {
     ABSL_RETURN_IF_ERROR(folder.Fold(graph, /*deferred=*/false));
     MergeDuplicates(graph);
   }
   if (level == Optimization::kFull) {
-    ABSL_RETURN_IF_ERROR(backend.Lower(graph, [&](Graph& lowered) { return folder.Fold(lowered, /*deferred=*/true); }));
+    ABSL_RETURN_IF_ERROR(backend.Lower(graph, [&](Graph& lowered) {
+      return folder.Fold(lowered, /*deferred=*/true);
+    }));
   }
   graph.Sort();
   for (const Node* node : graph.nodes()) {
     for (const std::shared_ptr<Graph>& subgraph : node->subgraphs) {
-      const absl::Status status = OptimizeGraph(*subgraph, backend, folder, level);
+      const absl::Status status =
+          OptimizeGraph(*subgraph, backend, folder, level);
       if (!status.ok()) return WithContext(node->Label(), status);
     }
   }
@@ -28,7 +32,8 @@ absl::Status OptimizeGraph(Graph& graph, Backend& backend, ConstantFolder& folde
 
 }  // namespace
 
-absl::Status Optimize(Graph& graph, const BackendChain& backends, Optimization level) {
+absl::Status Optimize(Graph& graph, const BackendChain& backends,
+                      Optimization level) {
   ConstantFolder folder(backends);
   return OptimizeGraph(graph, backends.first(), folder, level);
 }

@@ -11,7 +11,8 @@
 namespace ortolan {
 
 // Rewrites the graph and its subgraphs. Even kNone widens 16-bit floats.
-absl::Status Optimize(Graph& graph, const BackendChain& backends, Optimization level);
+absl::Status Optimize(Graph& graph, const BackendChain& backends,
+                      Optimization level);
 
 }  // namespace ortolan
 

@@ -16,14 +16,16 @@ absl::Status CheckInput(const ValueSpec& spec, const Value* value);
 
 // Whether writing any of the tensors in `outputs` could change an input or
 // another output.
-bool AnyOverlap(absl::Span<const Value* const> inputs, absl::Span<const Value> outputs);
+bool AnyOverlap(absl::Span<const Value* const> inputs,
+                absl::Span<const Value> outputs);
 
 // Copies whatever memory `result` shares, so that the caller may keep and
 // change it.
 absl::Status Unshare(Value& result);
 
 // Puts `result` into the caller's tensor, unless it is there already.
-absl::Status CopyInto(std::string_view name, const Value& result, const Tensor& destination);
+absl::Status CopyInto(std::string_view name, const Value& result,
+                      const Tensor& destination);
 
 }  // namespace ortolan
 

@@ -21,27 +21,41 @@ namespace {
 
 using NameIndex = absl::flat_hash_map<std::string, int>;
 
-std::string Setting(const std::string& option, const char* variable, const char* fallback) {
+std::string Setting(const std::string& option, const char* variable,
+                    const char* fallback) {
   if (!option.empty()) return option;
   const char* text = std::getenv(variable);
   return text != nullptr && *text != '\0' ? text : fallback;
 }
 
-int ThreadCount(const SessionOptions& options) { return options.threads > 0 ? std::min(options.threads, kMaxThreads) : DefaultThreadCount(); }
-
-absl::StatusOr<BackendOptions> ChooseBackendOptions(const SessionOptions& options) {
-  const std::string precision = Setting(options.precision, "ORTOLAN_PRECISION", "f32");
-  if (precision != "f32" && precision != "bf16") return Invalid("unknown precision \"", precision, "\"; the known ones are bf16, f32");
-  return BackendOptions{.threads = ThreadCount(options), .precision = precision == "bf16" ? Precision::kBfloat16 : Precision::kFloat32};
+int ThreadCount(const SessionOptions& options) {
+  return options.threads > 0 ? std::min(options.threads, kMaxThreads)
+                             : DefaultThreadCount();
 }
 
-void FixDimensions(const SessionOptions& options, std::vector<ValueSpec>& values) {
+absl::StatusOr<BackendOptions> ChooseBackendOptions(
+    const SessionOptions& options) {
+  const std::string precision =
+      Setting(options.precision, "ORTOLAN_PRECISION", "f32");
+  if (precision != "f32" && precision != "bf16")
+    return Invalid("unknown precision \"", precision,
+                   "\"; the known ones are bf16, f32");
+  return BackendOptions{.threads = ThreadCount(options),
+                        .precision = precision == "bf16" ? Precision::kBfloat16
+                                                         : Precision::kFloat32};
+}
+
+void FixDimensions(const SessionOptions& options,
+                   std::vector<ValueSpec>& values) {
   for (ValueSpec& value : values) {
     if (!value.shape) continue;
     for (Dimension& dim : *value.shape) {
       if (dim.size >= 0) continue;
-      for (const auto& [sizes, key] : {std::pair(&options.dimensions_by_denotation, &dim.denotation), std::pair(&options.dimensions_by_name, &dim.name)}) {
-        if (const auto found = sizes->find(*key); found != sizes->end()) dim.size = found->second;
+      for (const auto& [sizes, key] :
+           {std::pair(&options.dimensions_by_denotation, &dim.denotation),
+            std::pair(&options.dimensions_by_name, &dim.name)}) {
+        if (const auto found = sizes->find(*key); found != sizes->end())
+          dim.size = found->second;
       }
       if (dim.size >= 0) dim.name.clear();
     }
@@ -54,14 +68,22 @@ NameIndex IndexNames(const std::vector<ValueSpec>& values) {
   return index;
 }
 
-absl::StatusOr<int> FindName(std::string_view role, std::string_view name, const NameIndex& index, const std::vector<ValueSpec>& values) {
-  if (const auto found = index.find(name); found != index.end()) return found->second;
-  const auto append = [](std::string* out, const ValueSpec& value) { absl::StrAppend(out, "\"", value.name, "\""); };
-  return Invalid("the model has no ", role, " \"", name, "\"; its ", role, "s are ", absl::StrJoin(values, ", ", append));
+absl::StatusOr<int> FindName(std::string_view role, std::string_view name,
+                             const NameIndex& index,
+                             const std::vector<ValueSpec>& values) {
+  if (const auto found = index.find(name); found != index.end())
+    return found->second;
+  const auto append = [](std::string* out, const ValueSpec& value) {
+    absl::StrAppend(out, "\"", value.name, "\"");
+  };
+  return Invalid("the model has no ", role, " \"", name, "\"; its ", role,
+                 "s are ", absl::StrJoin(values, ", ", append));
 }
 
 template <typename Load>
-absl::StatusOr<Session> LoadAndCreate(const BackendRegistry& backends, const SessionOptions& options, Load load) {
+absl::StatusOr<Session> LoadAndCreate(const BackendRegistry& backends,
+                                      const SessionOptions& options,
+                                      Load load) {
   const MemoryScope memory(&options.memory);
   LoadOptions load_options = options.load;
   load_options.threads = ThreadCount(options);
@@ -73,7 +95,9 @@ absl::StatusOr<Session> LoadAndCreate(const BackendRegistry& backends, const Ses
 
 // Each member outlives those after it, which may refer to it.
 struct Session::State {
-  absl::Status Run(absl::Span<const Value* const> given, absl::Span<Value> delivered, const RunOptions& options) const;
+  absl::Status Run(absl::Span<const Value* const> given,
+                   absl::Span<Value> delivered,
+                   const RunOptions& options) const;
 
   OpRegistry ops{&BuiltinOps()};
   std::shared_ptr<MemoryBudget> memory;
@@ -93,14 +117,19 @@ struct Session::State {
   NameIndex output_index;
 };
 
-absl::Status Session::State::Run(absl::Span<const Value* const> given, absl::Span<Value> delivered, const RunOptions& options) const {
+absl::Status Session::State::Run(absl::Span<const Value* const> given,
+                                 absl::Span<Value> delivered,
+                                 const RunOptions& options) const {
   if (given.size() > feeds.size() || delivered.size() != outputs.size()) {
-    return Invalid("the model has ", feeds.size(), " inputs and ", outputs.size(), " outputs, not ", given.size(), " and ", delivered.size());
+    return Invalid("the model has ", feeds.size(), " inputs and ",
+                   outputs.size(), " outputs, not ", given.size(), " and ",
+                   delivered.size());
   }
   absl::InlinedVector<const Value*, 8> arguments(feeds.size());
   for (size_t i = 0; i < feeds.size(); ++i) {
     const Value* value = i < given.size() ? given[i] : nullptr;
-    if (value != nullptr || defaults[i].is_none()) ABSL_RETURN_IF_ERROR(CheckInput(feeds[i], value));
+    if (value != nullptr || defaults[i].is_none())
+      ABSL_RETURN_IF_ERROR(CheckInput(feeds[i], value));
     arguments[i] = value != nullptr ? value : &defaults[i];
   }
 
@@ -109,14 +138,18 @@ absl::Status Session::State::Run(absl::Span<const Value* const> given, absl::Spa
   const bool overlap = AnyOverlap(arguments, delivered);
   absl::InlinedVector<Value, 4> results(outputs.size());
   RunState state(options);
-  ABSL_RETURN_IF_ERROR(executor->Run(arguments, overlap ? absl::Span<Value>() : delivered, absl::MakeSpan(results), state));
+  ABSL_RETURN_IF_ERROR(executor->Run(arguments,
+                                     overlap ? absl::Span<Value>() : delivered,
+                                     absl::MakeSpan(results), state));
 
   for (size_t i = 0; i < results.size(); ++i) {
-    if (overlap || !delivered[i].is_tensor()) ABSL_RETURN_IF_ERROR(Unshare(results[i]));
+    if (overlap || !delivered[i].is_tensor())
+      ABSL_RETURN_IF_ERROR(Unshare(results[i]));
   }
   for (size_t i = 0; i < results.size(); ++i) {
     if (delivered[i].is_tensor()) {
-      ABSL_RETURN_IF_ERROR(CopyInto(outputs[i].name, results[i], delivered[i].tensor()));
+      ABSL_RETURN_IF_ERROR(
+          CopyInto(outputs[i].name, results[i], delivered[i].tensor()));
     } else {
       delivered[i] = std::move(results[i]);
     }
@@ -124,15 +157,25 @@ absl::Status Session::State::Run(absl::Span<const Value* const> given, absl::Spa
   return absl::OkStatus();
 }
 
-absl::StatusOr<Session> Session::FromFile(const std::string& path, const BackendRegistry& backends, const SessionOptions& options) {
-  return LoadAndCreate(backends, options, [&](const LoadOptions& load) { return LoadModelFile(path, load); });
+absl::StatusOr<Session> Session::FromFile(const std::string& path,
+                                          const BackendRegistry& backends,
+                                          const SessionOptions& options) {
+  return LoadAndCreate(backends, options, [&](const LoadOptions& load) {
+    return LoadModelFile(path, load);
+  });
 }
 
-absl::StatusOr<Session> Session::FromBytes(std::string_view bytes, const BackendRegistry& backends, const SessionOptions& options) {
-  return LoadAndCreate(backends, options, [&](const LoadOptions& load) { return LoadModelBytes(bytes, load); });
+absl::StatusOr<Session> Session::FromBytes(std::string_view bytes,
+                                           const BackendRegistry& backends,
+                                           const SessionOptions& options) {
+  return LoadAndCreate(backends, options, [&](const LoadOptions& load) {
+    return LoadModelBytes(bytes, load);
+  });
 }
 
-absl::StatusOr<Session> Session::FromSpec(ModelSpec model, const BackendRegistry& backends, const SessionOptions& options) {
+absl::StatusOr<Session> Session::FromSpec(ModelSpec model,
+                                          const BackendRegistry& backends,
+                                          const SessionOptions& options) {
   return CatchExceptions([&]() -> absl::StatusOr<Session> {
     const MemoryScope memory(&options.memory);
     const ScopedDenormalsAsZero float_mode(options.denormals_as_zero);
@@ -140,16 +183,25 @@ absl::StatusOr<Session> Session::FromSpec(ModelSpec model, const BackendRegistry
     state->memory = options.memory;
     state->denormals_as_zero = options.denormals_as_zero;
     state->backend = Setting(options.backend, "ORTOLAN_BACKEND", "onednn");
-    for (const auto& [name, definition] : options.custom_ops.definitions()) state->ops.Add(name.first, name.second, definition.parse, definition.signature);
-    ABSL_ASSIGN_OR_RETURN(const BackendOptions backend_options, ChooseBackendOptions(options));
-    ABSL_ASSIGN_OR_RETURN(std::vector<BackendRegistry::Instance> chain, backends.Instantiate(state->backend, backend_options));
+    for (const auto& [name, definition] : options.custom_ops.definitions())
+      state->ops.Add(name.first, name.second, definition.parse,
+                     definition.signature);
+    ABSL_ASSIGN_OR_RETURN(const BackendOptions backend_options,
+                          ChooseBackendOptions(options));
+    ABSL_ASSIGN_OR_RETURN(
+        std::vector<BackendRegistry::Instance> chain,
+        backends.Instantiate(state->backend, backend_options));
     state->backends.emplace(std::move(chain), backend_options);
 
     FixDimensions(options, model.graph.inputs);
     FixDimensions(options, model.graph.outputs);
-    ABSL_ASSIGN_OR_RETURN(BuiltModel built, BuildGraph(std::move(model), state->ops));
-    ABSL_RETURN_IF_ERROR(Optimize(built.graph, *state->backends, options.optimization));
-    ABSL_ASSIGN_OR_RETURN(Program program, CompileProgram(std::move(built.graph), *state->backends));
+    ABSL_ASSIGN_OR_RETURN(BuiltModel built,
+                          BuildGraph(std::move(model), state->ops));
+    ABSL_RETURN_IF_ERROR(
+        Optimize(built.graph, *state->backends, options.optimization));
+    ABSL_ASSIGN_OR_RETURN(
+        Program program,
+        CompileProgram(std::move(built.graph), *state->backends));
     state->executor.emplace(std::move(program));
 
     state->inputs = std::move(built.inputs);
@@ -157,7 +209,8 @@ absl::StatusOr<Session> Session::FromSpec(ModelSpec model, const BackendRegistry
     state->outputs = std::move(built.outputs);
     state->metadata = std::move(built.metadata);
     state->feeds = state->inputs;
-    absl::c_copy(state->overridable_initializers, std::back_inserter(state->feeds));
+    absl::c_copy(state->overridable_initializers,
+                 std::back_inserter(state->feeds));
     state->defaults.resize(state->inputs.size());
     absl::c_move(built.defaults, std::back_inserter(state->defaults));
     state->feed_index = IndexNames(state->feeds);
@@ -172,8 +225,12 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 const std::vector<ValueSpec>& Session::inputs() const { return state_->inputs; }
-const std::vector<ValueSpec>& Session::overridable_initializers() const { return state_->overridable_initializers; }
-const std::vector<ValueSpec>& Session::outputs() const { return state_->outputs; }
+const std::vector<ValueSpec>& Session::overridable_initializers() const {
+  return state_->overridable_initializers;
+}
+const std::vector<ValueSpec>& Session::outputs() const {
+  return state_->outputs;
+}
 const ModelMetadata& Session::metadata() const { return state_->metadata; }
 const std::string& Session::backend() const { return state_->backend; }
 int Session::threads() const { return state_->backends->options().threads; }
@@ -184,22 +241,30 @@ std::vector<Placement> Session::placements() const {
   return placements;
 }
 
-absl::StatusOr<int> Session::InputIndex(std::string_view name) const { return FindName("input", name, state_->feed_index, state_->inputs); }
+absl::StatusOr<int> Session::InputIndex(std::string_view name) const {
+  return FindName("input", name, state_->feed_index, state_->inputs);
+}
 
-absl::StatusOr<int> Session::OutputIndex(std::string_view name) const { return FindName("output", name, state_->output_index, state_->outputs); }
+absl::StatusOr<int> Session::OutputIndex(std::string_view name) const {
+  return FindName("output", name, state_->output_index, state_->outputs);
+}
 
-absl::StatusOr<std::vector<Value>> Session::Run(absl::Span<const NamedValue> inputs, const RunOptions& options) const {
+absl::StatusOr<std::vector<Value>> Session::Run(
+    absl::Span<const NamedValue> inputs, const RunOptions& options) const {
   absl::InlinedVector<const Value*, 8> positions(state_->feeds.size());
   for (const NamedValue& input : inputs) {
     ABSL_ASSIGN_OR_RETURN(const int index, InputIndex(input.name));
-    if (std::exchange(positions[index], &input.value) != nullptr) return Invalid("input \"", input.name, "\" is given twice");
+    if (std::exchange(positions[index], &input.value) != nullptr)
+      return Invalid("input \"", input.name, "\" is given twice");
   }
   std::vector<Value> outputs(state_->outputs.size());
   ABSL_RETURN_IF_ERROR(RunInto(positions, absl::MakeSpan(outputs), options));
   return outputs;
 }
 
-absl::Status Session::RunInto(absl::Span<const Value* const> inputs, absl::Span<Value> outputs, const RunOptions& options) const {
+absl::Status Session::RunInto(absl::Span<const Value* const> inputs,
+                              absl::Span<Value> outputs,
+                              const RunOptions& options) const {
   return CatchExceptions([&] { return state_->Run(inputs, outputs, options); });
 }
 

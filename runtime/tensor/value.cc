@@ -104,7 +104,8 @@ absl::StatusOr<Value> Value::Clone() const {
 bool HasType(const Value& value, ValueType type) {
   if (value.is_none()) return type.optional;
   type.optional = false;
-  return value.is_tensor() ? type == value.tensor().type() : type == value.type();
+  return value.is_tensor() ? type == value.tensor().type()
+                           : type == value.type();
 }
 
 }  // namespace ortolan
