@@ -1,0 +1,1 @@
+"""Times Ortolan beside ONNX Runtime and OpenVINO. Run it with tools/benchmark."""
