@@ -1,4 +1,4 @@
-"""Text encoders and a file classifier. A case is batch x length; "-padded" rows differ in length."""
+"""Text encoders and a file classifier. A case is batch x length; "-padded" rows are ragged."""
 
 import functools
 from pathlib import Path
