@@ -1,5 +1,6 @@
 #include "backends/onednn/backend.h"
 
+#include "backends/common/kernels.h"
 #include "backends/onednn/families.h"
 
 namespace ortolan::onednn {
@@ -7,6 +8,7 @@ namespace {
 
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
+  AddCommonKernels(*table);
   return table;
 }
 

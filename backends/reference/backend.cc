@@ -1,5 +1,6 @@
 #include "backends/reference/backend.h"
 
+#include "backends/common/kernels.h"
 #include "backends/reference/families.h"
 
 namespace ortolan::reference {
@@ -7,6 +8,7 @@ namespace {
 
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
+  AddCommonKernels(*table);
   AddConvolutionKernels(*table);
   AddNormalizationKernels(*table);
   AddPoolingKernels(*table);
@@ -14,6 +16,11 @@ const KernelTable* NewTable() {
   AddResizeKernels(*table);
   AddSoftmaxKernels(*table);
   AddAttentionKernels(*table);
+  AddCastKernels(*table);
+  AddElementwiseKernels(*table);
+  AddIndexingKernels(*table);
+  AddMovementKernels(*table);
+  AddReductionKernels(*table);
   return table;
 }
 

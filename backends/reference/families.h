@@ -14,6 +14,11 @@ void AddProductKernels(KernelTable& table);
 void AddResizeKernels(KernelTable& table);
 void AddSoftmaxKernels(KernelTable& table);
 void AddAttentionKernels(KernelTable& table);
+void AddCastKernels(KernelTable& table);
+void AddElementwiseKernels(KernelTable& table);
+void AddIndexingKernels(KernelTable& table);
+void AddMovementKernels(KernelTable& table);
+void AddReductionKernels(KernelTable& table);
 
 }  // namespace ortolan::reference
 

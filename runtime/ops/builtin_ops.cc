@@ -1,11 +1,19 @@
 #include "runtime/ops/builtin_ops.h"
 
 #include "runtime/ops/binding.h"
+#include "runtime/ops/cast.h"
+#include "runtime/ops/containers.h"
 #include "runtime/ops/convolution.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/generator.h"
+#include "runtime/ops/indexing.h"
+#include "runtime/ops/movement.h"
 #include "runtime/ops/normalization.h"
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/products.h"
+#include "runtime/ops/reduction.h"
 #include "runtime/ops/resize.h"
+#include "runtime/ops/shape.h"
 #include "runtime/ops/softmax.h"
 
 namespace ortolan {
@@ -14,6 +22,14 @@ namespace {
 const OpRegistry* NewRegistry() {
   auto* registry = new OpRegistry;
   RegisterBindingOps(*registry);
+  RegisterCastOps(*registry);
+  RegisterContainerOps(*registry);
+  RegisterElementwiseOps(*registry);
+  RegisterGeneratorOps(*registry);
+  RegisterIndexingOps(*registry);
+  RegisterMovementOps(*registry);
+  RegisterReductionOps(*registry);
+  RegisterShapeOps(*registry);
   RegisterConvolutionOps(*registry);
   RegisterNormalizationOps(*registry);
   RegisterPoolingOps(*registry);

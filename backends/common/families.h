@@ -1,0 +1,18 @@
+// Each of these adds one file's kernels to the table.
+
+#ifndef ORTOLAN_BACKENDS_COMMON_FAMILIES_H_
+#define ORTOLAN_BACKENDS_COMMON_FAMILIES_H_
+
+#include "runtime/backend/kernel_table.h"
+
+namespace ortolan::common {
+
+void AddContainerKernels(KernelTable& table);
+void AddGeneratorKernels(KernelTable& table);
+void AddPlacementKernels(KernelTable& table);
+void AddRandomKernels(KernelTable& table);
+void AddSelectionKernels(KernelTable& table);
+
+}  // namespace ortolan::common
+
+#endif  // ORTOLAN_BACKENDS_COMMON_FAMILIES_H_
