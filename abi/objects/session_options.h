@@ -13,12 +13,16 @@
 #include "onnxruntime_c_api.h"
 #include "runtime/session/session.h"
 
+namespace ortolan {
+struct AddedDomain;
+}  // namespace ortolan
+
 struct OrtSessionOptions {
   // What a custom-op library is given when it registers with these options.
   const OrtApiBase* api_base = nullptr;
-  // A session keeps its libraries loaded. Domains belong to the client.
+  // Both are abi/host's. A session's operators keep their own libraries loaded.
   std::vector<std::shared_ptr<void>> custom_op_libraries;
-  std::vector<const OrtCustomOpDomain*> custom_op_domains;
+  std::vector<std::shared_ptr<ortolan::AddedDomain>> custom_op_domains;
 
   // `config` and `initializers` are added to it when a session is made.
   ortolan::SessionOptions runtime;
