@@ -1,0 +1,111 @@
+"""pip builds a wheel that works by itself, outside the checkout, beside PyPI's packages."""
+
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.models.catalog import MODELS
+
+ROOT = Path(__file__).resolve().parents[2]
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
+
+RUN_BESIDE_PEERS = """
+import importlib, sys
+for name in sys.argv[3:]:
+    importlib.import_module(name)
+import numpy, onnx, onnxruntime, ortolan
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
+
+model, feeds = sys.argv[1], dict(numpy.load(sys.argv[2]))
+onnx.checker.check_model(model)
+(actual,) = ortolan.InferenceSession(model).run(None, feeds)
+(expected,) = onnxruntime.InferenceSession(model).run(None, feeds)
+assert abs(actual - expected).max() <= 1e-4 * abs(expected).max()
+
+# Each library's exceptions still reach Python.
+for load, error in [
+    (lambda: ortolan.InferenceSession(b"damaged"), ortolan.InvalidProtobuf),
+    (lambda: onnx.checker.check_model(onnx.ModelProto()), onnx.checker.ValidationError),
+    (lambda: onnxruntime.InferenceSession(b"damaged"), InvalidProtobuf),
+]:
+    try:
+        load()
+    except error:
+        continue
+    sys.exit(f"{error} was not raised")
+"""
+
+RUN_ALONE = """
+import sys, numpy, ortolan
+(output,) = ortolan.InferenceSession(sys.argv[1]).run(None, dict(numpy.load(sys.argv[2])))
+numpy.save(sys.argv[3], output)
+print(open("/proc/self/maps").read())
+"""
+
+
+def run(*command, cwd):
+    return subprocess.check_output(command, cwd=cwd, env=ENVIRONMENT, text=True)
+
+
+def tool_environment(name):
+    return Path(run(ROOT / "tools/environment", name, cwd=ROOT).strip())
+
+
+class Venv:
+    def __init__(self, base_python, folder, *requirements):
+        self.folder = folder
+        run(base_python, "-m", "venv", folder, cwd=folder)
+        self.python("-m", "pip", "install", "--quiet", *requirements)
+        np.savez(folder / "feeds.npz", **MODELS["minilm"].inputs("1x16"))
+
+    def python(self, *arguments):
+        return run(self.folder / "bin/python", *arguments, cwd=self.folder)
+
+    def run_minilm(self, script, *arguments):
+        return self.python("-c", script, MODELS["minilm"].path(), "feeds.npz", *arguments)
+
+
+@pytest.fixture(scope="module")
+def from_checkout(tmp_path_factory):
+    return Venv(sys.executable, tmp_path_factory.mktemp("venv"), ROOT, "onnxruntime")
+
+
+@pytest.fixture(scope="module")
+def from_git_on_newest_python(tmp_path_factory):
+    python = tool_environment("newest-python") / "bin/python"
+    # The other dependencies can take months to publish wheels for a new Python.
+    packages = ["--no-deps", f"git+file://{ROOT}", "numpy", "ml_dtypes"]
+    return Venv(python, tmp_path_factory.mktemp("venv"), *packages)
+
+
+@pytest.mark.parametrize(
+    "order", list(itertools.permutations(["ortolan", "numpy", "onnx", "onnxruntime"])), ids="-".join
+)
+def test_any_import_order(from_checkout, order):
+    from_checkout.run_minilm(RUN_BESIDE_PEERS, *order)
+
+
+@pytest.mark.parametrize("installation", ["from_checkout", "from_git_on_newest_python"])
+def test_is_self_contained(installation, request):
+    import onnxruntime
+
+    venv = request.getfixturevalue(installation)
+    mapped = venv.run_minilm(RUN_ALONE, "output.npy")
+    assert f"{venv.folder}/lib" in mapped and "/ortolan/_libs/libdnnl-" in mapped
+    assert str(tool_environment("toolchain")) not in mapped and "bazel-out" not in mapped
+
+    model = MODELS["minilm"]
+    (expected,) = onnxruntime.InferenceSession(model.path()).run(None, model.inputs("1x16"))
+    actual = np.load(venv.folder / "output.npy")
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * abs(expected).max())
+
+
+def test_has_the_licenses_of_what_it_bundles(from_checkout):
+    files = from_checkout.folder.glob("lib/*/site-packages/ortolan-*.dist-info/**/licenses/*/*")
+    packages = {file.parent.name for file in files}
+    assert packages >= {"libabseil", "libhwy", "libonnx", "libprotobuf", "libstdcxx", "onednn"}
