@@ -7,6 +7,11 @@
 
 namespace ortolan::common {
 
+void AddAffineGridKernels(KernelTable& table);
+void AddAttentionPartKernels(KernelTable& table);
+void AddFourierKernels(KernelTable& table);
+void AddRegionKernels(KernelTable& table);
+void AddSuppressionKernels(KernelTable& table);
 void AddContainerKernels(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
 void AddPlacementKernels(KernelTable& table);

@@ -5,6 +5,11 @@
 namespace ortolan {
 
 void AddCommonKernels(KernelTable& table) {
+  common::AddAffineGridKernels(table);
+  common::AddAttentionPartKernels(table);
+  common::AddFourierKernels(table);
+  common::AddRegionKernels(table);
+  common::AddSuppressionKernels(table);
   common::AddContainerKernels(table);
   common::AddGeneratorKernels(table);
   common::AddPlacementKernels(table);

@@ -21,6 +21,10 @@ const KernelTable* NewTable() {
   AddIndexingKernels(*table);
   AddMovementKernels(*table);
   AddReductionKernels(*table);
+  AddRecurrentKernels(*table);
+  AddEinsumKernels(*table);
+  AddSignalKernels(*table);
+  AddGridKernels(*table);
   return table;
 }
 

@@ -153,6 +153,10 @@ absl::Status RunConv(const ConvOp& op, RunContext& context) {
   });
 }
 
+absl::Status RunDepthwiseConv(const DepthwiseConvOp& op, RunContext& context) {
+  return RunConv(op.AsConv(context), context);
+}
+
 absl::Status RunConvTranspose(const ConvTransposeOp& op, RunContext& context) {
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry g,
                         op.Geometry(context.shape(0), context.shape(1)));
@@ -268,6 +272,7 @@ absl::Status RunCol2Im(const Col2ImOp& op, RunContext& context) {
 
 void AddConvolutionKernels(KernelTable& table) {
   table.Add(RunConv);
+  table.Add(RunDepthwiseConv);
   table.Add(RunConvTranspose);
   table.Add(RunDeformConv);
   table.Add(RunCol2Im);

@@ -19,6 +19,10 @@ void AddElementwiseKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddMovementKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
+void AddRecurrentKernels(KernelTable& table);
+void AddEinsumKernels(KernelTable& table);
+void AddSignalKernels(KernelTable& table);
+void AddGridKernels(KernelTable& table);
 
 }  // namespace ortolan::reference
 

@@ -33,9 +33,9 @@ void Stencil::Reset() {
   is_nan_ = false;
 }
 
-double Stencil::Apply(const double* image) const {
+double Stencil::Apply(const double* image, int64_t stride) const {
   double sum = is_nan_ ? NAN : 0;
-  for (const Tap& tap : taps_) sum += tap.weight * image[tap.index];
+  for (const Tap& tap : taps_) sum += tap.weight * image[tap.index * stride];
   return sum;
 }
 

@@ -26,7 +26,8 @@ class Stencil {
   // Leaves no axes.
   void Reset();
 
-  double Apply(const double* image) const;
+  // Pixels lie `stride` apart.
+  double Apply(const double* image, int64_t stride = 1) const;
   // Indices are offsets into the image.
   const std::vector<Tap>& taps() const { return taps_; }
 

@@ -1,7 +1,7 @@
 #include "runtime/ops/convolution.h"
 
 #include "runtime/ir/op_registry.h"
-#include "runtime/ir/parse_context.h"
+#include "runtime/ops/expansion.h"
 #include "runtime/ops/operand_checks.h"
 
 namespace ortolan {
@@ -96,6 +96,12 @@ absl::Status ConvOp::Infer(InferContext& context) const {
   return context.SetOutput(0, geometry.output_shape());
 }
 
+ConvOp DepthwiseConvOp::AsConv(const Operands& operands) {
+  ConvOp op;
+  if (operands.rank(0) > 1) op.group = operands.shape(0)[1];
+  return op;
+}
+
 absl::StatusOr<ConvGeometry> ConvTransposeOp::Geometry(
     ShapeView x, ShapeView weights) const {
   ABSL_RETURN_IF_ERROR(CheckRanksAndGroup(x, weights, group));
@@ -167,6 +173,10 @@ void RegisterConvolutionOps(OpRegistry& registry) {
   registry.Add("ConvTranspose", ParseConvTranspose);
   registry.Add("DeformConv", ParseDeformConv);
   registry.Add("Col2Im", ParseCol2Im);
+  registry.Add(
+      kInternalDomain, "DepthwiseConv",
+      [](ParseContext&) { return MakeOp(DepthwiseConvOp()); },
+      "x:T, weights:T, bias?:T -> y:T; T=float|float16|bfloat16");
 }
 
 }  // namespace ortolan

@@ -31,6 +31,14 @@ struct ConvOp : Op {
   int64_t group = 1;
 };
 
+// A convolution with one group per channel, however many the input has.
+struct DepthwiseConvOp : Op {
+  static ConvOp AsConv(const Operands& operands);
+  absl::Status Infer(InferContext& context) const override {
+    return AsConv(context).Infer(context);
+  }
+};
+
 // Reads the window and the group.
 ConvOp ParseConvAttributes(ParseContext& context);
 
