@@ -7,9 +7,7 @@
 #include "runtime/base/status.h"
 
 namespace ortolan {
-namespace {
 
-// The node's inputs, and the outer names that its subgraphs read.
 std::vector<std::string_view> NamesRead(const NodeSpec& node) {
   std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
   for (const GraphSpec* graph : SubgraphsOf(node)) {
@@ -29,8 +27,6 @@ std::vector<std::string_view> NamesRead(const NodeSpec& node) {
   }
   return names;
 }
-
-}  // namespace
 
 std::vector<const GraphSpec*> SubgraphsOf(const NodeSpec& node) {
   std::vector<const GraphSpec*> graphs;

@@ -1,6 +1,8 @@
 #ifndef ORTOLAN_RUNTIME_IMPORT_NODE_ORDER_H_
 #define ORTOLAN_RUNTIME_IMPORT_NODE_ORDER_H_
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,6 +13,9 @@ namespace ortolan {
 // The graph's nodes, each after those whose outputs it or its subgraphs read.
 // Refuses a cycle.
 absl::StatusOr<std::vector<const NodeSpec*>> OrderNodes(const GraphSpec& graph);
+
+// The node's inputs, and the outer names that its subgraphs read.
+std::vector<std::string_view> NamesRead(const NodeSpec& node);
 
 // The graphs in the node's attributes.
 std::vector<const GraphSpec*> SubgraphsOf(const NodeSpec& node);

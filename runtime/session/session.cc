@@ -1,7 +1,6 @@
 #include "runtime/session/session.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -9,58 +8,16 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/float_mode.h"
-#include "runtime/base/thread_pool.h"
 #include "runtime/exec/executor.h"
 #include "runtime/import/build_graph.h"
-#include "runtime/ops/builtin_ops.h"
 #include "runtime/passes/optimize.h"
 #include "runtime/session/boundary.h"
+#include "runtime/session/setup.h"
 
 namespace ortolan {
 namespace {
 
 using NameIndex = absl::flat_hash_map<std::string, int>;
-
-std::string Setting(const std::string& option, const char* variable,
-                    const char* fallback) {
-  if (!option.empty()) return option;
-  const char* text = std::getenv(variable);
-  return text != nullptr && *text != '\0' ? text : fallback;
-}
-
-int ThreadCount(const SessionOptions& options) {
-  return options.threads > 0 ? std::min(options.threads, kMaxThreads)
-                             : DefaultThreadCount();
-}
-
-absl::StatusOr<BackendOptions> ChooseBackendOptions(
-    const SessionOptions& options) {
-  const std::string precision =
-      Setting(options.precision, "ORTOLAN_PRECISION", "f32");
-  if (precision != "f32" && precision != "bf16")
-    return Invalid("unknown precision \"", precision,
-                   "\"; the known ones are bf16, f32");
-  return BackendOptions{.threads = ThreadCount(options),
-                        .precision = precision == "bf16" ? Precision::kBfloat16
-                                                         : Precision::kFloat32};
-}
-
-void FixDimensions(const SessionOptions& options,
-                   std::vector<ValueSpec>& values) {
-  for (ValueSpec& value : values) {
-    if (!value.shape) continue;
-    for (Dimension& dim : *value.shape) {
-      if (dim.size >= 0) continue;
-      for (const auto& [sizes, key] :
-           {std::pair(&options.dimensions_by_denotation, &dim.denotation),
-            std::pair(&options.dimensions_by_name, &dim.name)}) {
-        if (const auto found = sizes->find(*key); found != sizes->end())
-          dim.size = found->second;
-      }
-      if (dim.size >= 0) dim.name.clear();
-    }
-  }
-}
 
 NameIndex IndexNames(const std::vector<ValueSpec>& values) {
   NameIndex index;
@@ -99,7 +56,7 @@ struct Session::State {
                    absl::Span<Value> delivered,
                    const RunOptions& options) const;
 
-  OpRegistry ops{&BuiltinOps()};
+  OpRegistry ops;
   std::shared_ptr<MemoryBudget> memory;
   bool denormals_as_zero = false;
   std::string backend;
@@ -182,19 +139,12 @@ absl::StatusOr<Session> Session::FromSpec(ModelSpec model,
     auto state = std::make_unique<State>();
     state->memory = options.memory;
     state->denormals_as_zero = options.denormals_as_zero;
-    state->backend = Setting(options.backend, "ORTOLAN_BACKEND", "onednn");
-    for (const auto& [name, definition] : options.custom_ops.definitions())
-      state->ops.Add(name.first, name.second, definition.parse,
-                     definition.signature);
-    ABSL_ASSIGN_OR_RETURN(const BackendOptions backend_options,
-                          ChooseBackendOptions(options));
-    ABSL_ASSIGN_OR_RETURN(
-        std::vector<BackendRegistry::Instance> chain,
-        backends.Instantiate(state->backend, backend_options));
-    state->backends.emplace(std::move(chain), backend_options);
+    state->backend = BackendName(options);
+    state->ops = SessionOps(options);
+    ABSL_ASSIGN_OR_RETURN(BackendChain chain, MakeBackends(backends, options));
+    state->backends.emplace(std::move(chain));
 
-    FixDimensions(options, model.graph.inputs);
-    FixDimensions(options, model.graph.outputs);
+    FixDimensions(options, model.graph);
     ABSL_ASSIGN_OR_RETURN(BuiltModel built,
                           BuildGraph(std::move(model), state->ops));
     ABSL_RETURN_IF_ERROR(
