@@ -38,9 +38,17 @@ absl::Status CheckHostMemory(const OrtMemoryInfo& info);
 
 // Memory from a client's allocator, which gets it back unless it is released to
 // the client.
-struct ReturnToAllocator {
-  void operator()(void* memory) const { allocator->Free(allocator, memory); }
-  OrtAllocator* allocator;
+class ReturnToAllocator {
+ public:
+  ReturnToAllocator(
+      OrtAllocator* allocator)  // NOLINT(google-explicit-constructor)
+      : allocator_(allocator), free_(allocator->Free) {}
+  void operator()(void* memory) const { free_(allocator_, memory); }
+
+ private:
+  OrtAllocator* allocator_;
+  // Kept apart, so that memory from our own allocators may outlive them.
+  void (*free_)(OrtAllocator*, void*);
 };
 template <typename T>
 using Allocated = std::unique_ptr<T, ReturnToAllocator>;

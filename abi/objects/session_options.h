@@ -24,10 +24,16 @@ struct OrtSessionOptions {
   std::vector<std::shared_ptr<void>> custom_op_libraries;
   std::vector<std::shared_ptr<ortolan::AddedDomain>> custom_op_domains;
 
-  // `config` and `initializers` are added to it when a session is made.
+  // The next three are added to it when a session is made.
   ortolan::SessionOptions runtime;
   ortolan::capi::StringMap config;
   std::map<std::string, OrtValue> initializers;
+  std::map<std::string, OrtValue> external_initializers;
+
+  // Null unless the client chose a device, or a way to choose one.
+  const OrtEpDevice* device = nullptr;
+  EpSelectionDelegate select_device = nullptr;
+  void* select_device_state = nullptr;
 
   std::string optimized_model_path;
   std::optional<std::string> profile_prefix;

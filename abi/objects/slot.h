@@ -28,6 +28,11 @@
   ::ortolan::capi::slot_internal::Bind<#name, +__VA_ARGS__>((api).name, \
                                                             +__VA_ARGS__)
 
+// Fills a slot whose setting can change no result. It checks only that its
+// first argument is not null.
+#define ORTOLAN_IGNORED_SLOT(api, name) \
+  ::ortolan::capi::slot_internal::Ignore<#name>((api).name)
+
 // Fills `api.Release<name>` with a function that deletes an Ort<name>.
 #define ORTOLAN_RELEASE_SLOT(api, name) \
   (api).Release##name = [](Ort##name* object) { delete object; }
@@ -105,6 +110,13 @@ void Bind(Result (*&slot)(Arguments...) noexcept(kNoexcept),
       if constexpr (kHasStatus) return CurrentExceptionAsOrtStatus();
       return Result();
     }
+  };
+}
+
+template <Name kName, typename Object, typename... Rest, bool kNoexcept>
+void Ignore(OrtStatus* (*&slot)(Object*, Rest...) noexcept(kNoexcept)) {
+  slot = [](Object* object, Rest...) noexcept {
+    return object == nullptr ? NullArgument(kName.text, 1) : nullptr;
   };
 }
 

@@ -66,8 +66,8 @@ absl::StatusCode NearestCode(OrtErrorCode code) {
 }  // namespace
 
 absl::Status WithOrtCode(OrtErrorCode code, absl::Status status) {
-  status.SetPayload(kCodePayload,
-                    absl::Cord(absl::StrCat(static_cast<int>(code))));
+  const std::string number = absl::StrCat(static_cast<int>(code));
+  status.SetPayload(kCodePayload, absl::Cord(number));
   return status;
 }
 

@@ -11,6 +11,7 @@ OrtTypeInfo::OrtTypeInfo(ortolan::ValueType value_type,
 
 OrtTypeInfo::OrtTypeInfo(const ortolan::ValueSpec& spec)
     : OrtTypeInfo(spec.type, {}) {
+  denotation = spec.denotation;
   if (!spec.shape) return;
   tensor.has_shape = true;
   for (const ortolan::Dimension& dimension : *spec.shape) {

@@ -41,6 +41,7 @@ struct OrtTypeInfo : OrtMapTypeInfo, OrtSequenceTypeInfo, OrtOptionalTypeInfo {
   ortolan::ValueType type;
   // Of the tensor, or of the tensors inside.
   OrtTensorTypeAndShapeInfo tensor;
+  std::string denotation;
 };
 
 namespace ortolan::capi {
