@@ -53,6 +53,8 @@ def to_static_int8(source: Path, path: Path, calibration: Iterable[Feeds], form:
         Reader(),
         quant_format=quantization.QuantFormat[form],
         per_channel=True,
+        # With 8-bit weights, ONNX Runtime saturates on processors without VNNI.
+        reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
     )
     prepared.unlink()

@@ -223,10 +223,11 @@ MODELS = [
         export=lambda path: conversions.to_four_bits(_smollm2.path(), path),
     ),
     # Accuracy level 4 lets a runtime round the activations to 8 bits, in blocks of its choosing.
+    # That moves ONNX Runtime's own outputs by 6%, and by far more on a cache of random numbers.
     Model(
         "smollm2-q4-int8",
-        _smollm2.cases,
+        sized(functools.partial(_causal_inputs, SMOLLM2), "1x0x128", "2x0x9"),
         export=lambda path: conversions.to_four_bits(_smollm2.path(), path, accuracy_level=4),
-        tolerance=5e-2,
+        tolerance=0.1,
     ),
 ]

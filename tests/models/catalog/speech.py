@@ -1,6 +1,7 @@
 """Speech synthesis and voice detection. A synthesiser's case is its number of phonemes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 
@@ -27,9 +28,19 @@ def _kokoro_inputs(length: int) -> Feeds:
     table = json.loads(hub_file(_KOKORO, "tokenizer.json").read_text())["model"]["vocab"]
     return {
         "input_ids": np.array([[0, *(table[s] for s in _PHONEMES[:length]), 0]], np.int64),
-        "style": 0.1 * noise(1, 256),
+        "style": 0.2 * noise(1, 256, seed=2),
         "speed": np.ones(1, np.float32),
     }
+
+
+def _write_kokoro_without_phase(path: Path) -> None:
+    import onnx
+
+    model = onnx.load(hub_file(_KOKORO, "onnx/model.onnx"))
+    (node,) = (n for n in model.graph.node if n.name == "/decoder/decoder/generator/Concat_3")
+    magnitude, _phase = node.input
+    node.input[1] = magnitude
+    onnx.save(model, path)
 
 
 def _silero_inputs(batch: int, rate: int) -> Feeds:
@@ -43,10 +54,21 @@ def _silero_inputs(batch: int, rate: int) -> Feeds:
 
 MODELS = [
     Model("piper", sized(_piper_inputs, "52", "9"), find=lambda: hub_file(*_PIPER)),
+    # The vocoder is excited by the phases of nearly silent frequencies, which rounding decides: at
+    # two optimisation levels, ONNX Runtime's own waveforms differ by more than their height. So
+    # this entry checks only the duration and the scale, and the next one checks the values.
     Model(
         "kokoro",
         sized(_kokoro_inputs, "22", "9"),
         find=lambda: hub_file(_KOKORO, "onnx/model.onnx"),
+        tolerance=3,
+    ),
+    # The excitation is still the sine of a long running sum: ONNX Runtime's own gap is 0.4%.
+    Model(
+        "kokoro-no-phase",
+        sized(_kokoro_inputs, "22", "9"),
+        export=_write_kokoro_without_phase,
+        tolerance=0.02,
     ),
     Model(
         "silero-vad",

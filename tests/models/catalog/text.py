@@ -66,12 +66,13 @@ _bert_eager = _encoder("bert-base-eager", _BERT, attention="eager")
 
 MODELS = [
     _minilm,
-    # A last-bit difference before a quantisation becomes a whole step of 1/255 after it.
+    # A last-bit difference before a quantisation becomes a whole step of 1/255 after it. At two
+    # optimisation levels, ONNX Runtime differs from itself by 7%.
     Model(
         "minilm-int8",
         _short,
         find=lambda: hub_file(_MINILM, "onnx/model_quantized.onnx"),
-        tolerance=5e-2,
+        tolerance=0.15,
     ),
     # These three are converted here with the tools that made the hub's files of the same names.
     Model("minilm-q4", _short, export=lambda path: conversions.to_four_bits(_minilm.path(), path)),

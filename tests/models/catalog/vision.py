@@ -33,8 +33,9 @@ def _quantized(name: str, source: Model, form: str) -> Model:
         calibration = [{"pixels": image[None]} for image in samples.photographs(8, 224, 224)]
         conversions.to_static_int8(source.path(), path, calibration, form)
 
-    # The logits themselves come in steps of 1/255 of their range, and a tie may round either way.
-    return Model(name, sized(_photographs, "1x224x224", "3x97x131"), export=write, tolerance=5e-2)
+    # A value that rounds the other way moves a whole step, and the layers after it follow. At two
+    # optimisation levels, ONNX Runtime differs from itself by 4%.
+    return Model(name, sized(_photographs, "1x224x224", "3x97x131"), export=write, tolerance=0.08)
 
 
 def _vit(name: str, dynamo: bool) -> Model:
