@@ -8,6 +8,11 @@ namespace {
 
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
+  AddDenseKernels(*table);
+  AddFormulaKernels(*table);
+  AddLayerNormKernels(*table);
+  AddMatMulKernels(*table);
+  AddSoftmaxKernels(*table);
   AddCommonKernels(*table);
   return table;
 }

@@ -5,6 +5,13 @@
 
 #include "runtime/backend/kernel_table.h"
 
-namespace ortolan::onednn {}  // namespace ortolan::onednn
+namespace ortolan::onednn {
+void AddSoftmaxKernels(KernelTable& table);
+void AddMatMulKernels(KernelTable& table);
+void AddLayerNormKernels(KernelTable& table);
+void AddFormulaKernels(KernelTable& table);
+void AddDenseKernels(KernelTable& table);
+
+}  // namespace ortolan::onednn
 
 #endif  // ORTOLAN_BACKENDS_ONEDNN_FAMILIES_H_

@@ -42,6 +42,8 @@ inline int64_t PanelsSize(int64_t depth, int64_t columns) {
 // Packs into `storage`, which holds PanelsSize floats.
 Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns,
                   float* storage);
+Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns,
+                  float* storage, int threads);
 
 // Panels with memory of their own, for weights.
 struct PackedMatrix {
@@ -52,7 +54,16 @@ struct PackedMatrix {
   std::shared_ptr<void> storage;
 };
 
-// c = a * b + bias (+ c), where a is `rows` by b.depth.
+// The last touches to a result, made while it is in registers.
+struct Finish {
+  // Laid out as the result, and added to it. May be null.
+  const float* residual = nullptr;
+  bool clamps = false;
+  float low = 0;
+  float high = 0;
+};
+
+// c = finish(a * b + bias (+ c)), where a is `rows` by b.depth.
 struct Product {
   const float* a = nullptr;
   int64_t a_stride = 0;
@@ -63,6 +74,7 @@ struct Product {
   // One value per column, or null.
   const float* bias = nullptr;
   bool accumulate = false;
+  Finish finish;
 };
 
 // Computes one block of the product on the calling thread. An element's value

@@ -21,6 +21,8 @@ struct BackendOptions {
   int threads = 1;
   // kBfloat16 allows products and convolutions to round their operands.
   Precision precision = Precision::kFloat32;
+  // Whether Lower may merge nodes. If not, it does only what its kernels need.
+  bool fuse = true;
 };
 
 // A node that wants a kernel. Valid during the call that it is passed to.
@@ -67,7 +69,7 @@ class Backend {
   using FoldFunction = absl::FunctionRef<absl::Status(Graph&)>;
 
   // Rewrites one graph, without its subgraphs, into the backend's own operators
-  // and layouts. Called only if the session optimises fully.
+  // and layouts.
   virtual absl::Status Lower(Graph& /*graph*/, FoldFunction /*fold*/) {
     return absl::OkStatus();
   }

@@ -40,6 +40,15 @@ absl::Status SortInputs(const ModelSpec& model, BuiltModel& built) {
   return absl::OkStatus();
 }
 
+// Exporters write an empty shape for "unknown" too, so that is not checked.
+std::optional<Shape> CheckedShape(const ValueSpec& input) {
+  if (!input.type.is_tensor() || !input.shape || input.shape->empty())
+    return std::nullopt;
+  Shape shape;
+  for (const Dimension& dim : *input.shape) shape.push_back(dim.size);
+  return shape;
+}
+
 }  // namespace
 
 absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model,
@@ -58,7 +67,10 @@ absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model,
        {&built.inputs, &built.overridable_initializers}) {
     for (const ValueSpec& input : *inputs)
       ABSL_RETURN_IF_ERROR(scope.Define(
-          input.name, built.graph.AddInput(input.type, input.name)));
+          input.name,
+          built.graph.AddInput(
+              input.type, input.name,
+              inputs == &built.inputs ? CheckedShape(input) : std::nullopt)));
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<ValueId> outputs,
                         ScopeBuilder(resolver).BuildBody(spec.graph, scope));

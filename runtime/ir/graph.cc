@@ -20,8 +20,11 @@ ValueId Graph::AddValue(ValueType type, std::string name) {
   return num_values() - 1;
 }
 
-ValueId Graph::AddInput(ValueType type, std::string name) {
-  return inputs_.emplace_back(AddValue(type, std::move(name)));
+ValueId Graph::AddInput(ValueType type, std::string name,
+                        std::optional<Shape> guaranteed_shape) {
+  const ValueId id = inputs_.emplace_back(AddValue(type, std::move(name)));
+  values_[id].guaranteed_shape = std::move(guaranteed_shape);
+  return id;
 }
 
 ValueId Graph::AddConstant(Tensor tensor, std::string name) {

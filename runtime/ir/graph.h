@@ -53,6 +53,9 @@ struct ValueInfo {
   std::string name;
   ValueType type;
   std::optional<Tensor> constant;
+  // For an input, a shape that every run is checked against. Negative where a
+  // dimension is free.
+  std::optional<Shape> guaranteed_shape;
   // Null for inputs and constants.
   Node* producer = nullptr;
   // One entry for each input that reads the value.
@@ -65,7 +68,8 @@ struct ValueInfo {
 class Graph {
  public:
   ValueId AddValue(ValueType type, std::string name = "");
-  ValueId AddInput(ValueType type, std::string name = "");
+  ValueId AddInput(ValueType type, std::string name = "",
+                   std::optional<Shape> guaranteed_shape = std::nullopt);
   // `tensor` must own its memory.
   ValueId AddConstant(Tensor tensor, std::string name = "");
   // Any value may be an output, any number of times.

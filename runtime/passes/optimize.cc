@@ -14,11 +14,9 @@ absl::Status OptimizeGraph(Graph& graph, Backend& backend,
     ABSL_RETURN_IF_ERROR(folder.Fold(graph, /*deferred=*/false));
     MergeDuplicates(graph);
   }
-  if (level == Optimization::kFull) {
-    ABSL_RETURN_IF_ERROR(backend.Lower(graph, [&](Graph& lowered) {
-      return folder.Fold(lowered, /*deferred=*/true);
-    }));
-  }
+  ABSL_RETURN_IF_ERROR(backend.Lower(graph, [&](Graph& lowered) {
+    return folder.Fold(lowered, /*deferred=*/true);
+  }));
   graph.Sort();
   for (const Node* node : graph.nodes()) {
     for (const std::shared_ptr<Graph>& subgraph : node->subgraphs) {

@@ -1,0 +1,189 @@
+#include "backends/onednn/strip.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/strip.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "backends/onednn/panel-inl.h"
+#include "hwy/cache_control.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
+namespace {
+
+constexpr int kRows = 6;
+// Enough independent sums to hide a multiply-add's latency.
+constexpr int kLeastSums = 8;
+constexpr int64_t kLineFloats = 16;
+constexpr int kUnroll = 4;
+// Half of what one unrolled step reads, so that two tiles fetch a whole panel.
+constexpr int kPrefetches =
+    std::max<int>(kUnroll * kPanelFloats / kLineFloats / 2, 1);
+
+template <int Count, typename Body>
+HWY_INLINE void Unrolled(Body body) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) [[clang::always_inline]]
+    body(i);
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void StoreTile(const Strip& strip, int64_t row,
+                          Floats (&sums)[Rows][Vectors], int64_t last_count) {
+  const auto count = [&](int v) {
+    return v + 1 < Vectors ? kFloatLanes : last_count;
+  };
+  const auto add = [&](const float* from, int64_t stride) HWY_ATTR {
+    Unrolled<Rows>([&](int r) HWY_ATTR {
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        sums[r][v] += LoadUpTo(from + r * stride + v * kFloatLanes, count(v));
+      });
+    });
+  };
+  const int64_t stride = strip.c_stride;
+  float* c = strip.c + row * stride;
+  const Finish& finish = strip.finish;
+  if (strip.bias != nullptr) [[clang::always_inline]]
+    add(strip.bias, 0);
+  if (strip.accumulate) [[clang::always_inline]]
+    add(c, stride);
+  if (finish.residual != nullptr) [[clang::always_inline]]
+    add(finish.residual + row * stride, stride);
+  if (finish.clamps) {
+    Unrolled<Rows>([&](int r) HWY_ATTR {
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        sums[r][v] = Clamp(sums[r][v], finish.low, finish.high);
+      });
+    });
+  }
+  Unrolled<Rows>([&](int r) HWY_ATTR {
+    Unrolled<Vectors>([&](int v) HWY_ATTR {
+      StoreUpTo(sums[r][v], c + r * stride + v * kFloatLanes, count(v));
+    });
+  });
+}
+
+// Computes `tiles` tiles, from `row` down. Returns where the prefetching got
+// to.
+template <int Rows, int Vectors>
+HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
+                                        int64_t tiles, const float* upcoming,
+                                        int64_t prefetch_step) {
+  const FloatTag d;
+  const int64_t a_stride = strip.a_stride;
+  const int64_t panel_stride = strip.panel_stride;
+  const int64_t last_count = strip.columns - (Vectors - 1) * kFloatLanes;
+  for (; tiles > 0; --tiles, row += Rows) {
+    Floats sums[Rows][Vectors];
+    Unrolled<Rows>([&](int r) HWY_ATTR {
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        sums[r][v] = hn::Zero(d);
+        if (v * kFloatLanes % kLineFloats != 0) return;
+        const int64_t offset = (row + r) * strip.c_stride + v * kFloatLanes;
+        hwy::Prefetch(strip.c + offset);
+        if (strip.finish.residual != nullptr)
+          hwy::Prefetch(strip.finish.residual + offset);
+      });
+    });
+    const float* a = strip.a + row * a_stride;
+    const float* b = strip.b;
+    const auto step = [&](int k) HWY_ATTR {
+      Floats weights[Vectors];
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        weights[v] = hn::LoadU(d, b + k * kPanelFloats +
+                                      v / kPanelVectors * panel_stride +
+                                      v % kPanelVectors * kFloatLanes);
+      });
+      Unrolled<Rows>([&](int r) HWY_ATTR {
+        const Floats value = Splat(a[r * a_stride + k]);
+        Unrolled<Vectors>([&](int v) HWY_ATTR {
+          sums[r][v] = hn::MulAdd(value, weights[v], sums[r][v]);
+        });
+      });
+    };
+#pragma nounroll
+    for (int64_t left = strip.depth / kUnroll; left > 0; --left, a += kUnroll,
+                 b += kUnroll * kPanelFloats, upcoming += prefetch_step) {
+      Unrolled<kPrefetches>(
+          [&](int i) HWY_ATTR { hwy::Prefetch(upcoming + i * kLineFloats); });
+      Unrolled<kUnroll>(step);
+    }
+#pragma nounroll
+    for (int64_t left = strip.depth % kUnroll; left > 0;
+         --left, ++a, b += kPanelFloats) [[clang::always_inline]]
+      step(0);
+    if (last_count == kFloatLanes) {
+      StoreTile(strip, row, sums, kFloatLanes);
+    } else {
+      StoreTile(strip, row, sums, last_count);
+    }
+  }
+  return upcoming;
+}
+
+using TileFunction = const float* (*)(const Strip&, int64_t, int64_t,
+                                      const float*, int64_t);
+
+constexpr int MostVectors(int rows) {
+  return std::max(kLeastSums / rows, kPanelVectors);
+}
+
+template <int Rows = kRows, int Vectors = MostVectors(Rows)>
+HWY_INLINE TileFunction ChooseTiles(int64_t rows, int64_t vectors) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return ChooseTiles<Rows - 1>(rows, vectors);
+  }
+  if constexpr (Vectors > 1) {
+    if (vectors < Vectors) return ChooseTiles<Rows, Vectors - 1>(rows, vectors);
+  }
+  return MultiplyTiles<Rows, Vectors>;
+}
+
+}  // namespace
+
+void MultiplyStripHere(const Strip& strip) {
+  // Tiles of nearly equal height, since a very short one is slow.
+  const int64_t tiles = CeilDiv(strip.rows, kRows);
+  const bool even = tiles * kRows == strip.rows;
+  const int64_t height = even ? kRows : strip.rows / tiles;
+  const int64_t taller = strip.rows - height * tiles;
+  const int64_t vectors = CeilDiv(strip.columns, kFloatLanes);
+  const int64_t prefetch_step =
+      strip.upcoming != nullptr ? CeilDiv(kUnroll * kPanelFloats, tiles) : 0;
+  const float* upcoming = strip.upcoming != nullptr ? strip.upcoming : strip.b;
+  if (taller > 0)
+    upcoming = ChooseTiles(height + 1, vectors)(strip, 0, taller, upcoming,
+                                                prefetch_step);
+  ChooseTiles(height, vectors)(strip, taller * (height + 1), tiles - taller,
+                               upcoming, prefetch_step);
+}
+
+int64_t StripWidthHere(int64_t rows) {
+  return rows > kRows ? kPanelFloats
+                      : MostVectors(rows) / kPanelVectors * kPanelFloats;
+}
+
+int64_t TileRowsHere() { return kRows; }
+
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+
+HWY_EXPORT(MultiplyStripHere);
+HWY_EXPORT(StripWidthHere);
+HWY_EXPORT(TileRowsHere);
+
+void MultiplyStrip(const Strip& strip) {
+  HWY_DYNAMIC_DISPATCH(MultiplyStripHere)(strip);
+}
+int64_t StripWidth(int64_t rows) {
+  return HWY_DYNAMIC_DISPATCH(StripWidthHere)(rows);
+}
+int64_t TileRows() { return HWY_DYNAMIC_DISPATCH(TileRowsHere)(); }
+
+}  // namespace ortolan::onednn
+#endif  // HWY_ONCE
