@@ -92,12 +92,15 @@ struct CustomOp : SelfContainedOp {
   std::string_view provider() const override { return "plugin"; }
 
   absl::Status Infer(InferContext& context) const override {
-    if (overload->descriptor.callbacks.InferOutputShapeFn == nullptr)
+    const Descriptor& descriptor = overload->descriptor;
+    if (descriptor.callbacks.InferOutputShapeFn == nullptr ||
+        descriptor.outputs.CountUntyped() == 0)
       return absl::OkStatus();
     const absl::Status status = CheckWithShapeFunction(context);
     return status.ok() ? status : InOperator(*overload, status);
   }
 
+  // The types were chosen at load, when the function may have lacked shapes.
   absl::Status CheckWithShapeFunction(const InferContext& context) const {
     std::vector<OrtTensorTypeAndShapeInfo> inputs(context.num_inputs());
     for (int i = 0; i < context.num_inputs(); ++i) {

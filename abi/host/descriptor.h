@@ -3,6 +3,7 @@
 #ifndef ORTOLAN_ABI_HOST_DESCRIPTOR_H_
 #define ORTOLAN_ABI_HOST_DESCRIPTOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -34,6 +35,9 @@ struct Parameters {
   // The parameter of a node's argument, which must have one.
   const Parameter& For(size_t argument) const {
     return argument < list.size() ? list[argument] : list.back();
+  }
+  ptrdiff_t CountUntyped() const {
+    return std::ranges::count(list, DataType::kUndefined, &Parameter::type);
   }
 
   std::vector<Parameter> list;

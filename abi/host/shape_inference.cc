@@ -6,7 +6,6 @@
 #include "abi/host/plugin_call.h"
 #include "abi/host/slots.h"
 #include "abi/objects/slot.h"
-#include "abi/objects/status.h"
 #include "runtime/base/status.h"
 
 struct OrtShapeInferContext {
@@ -58,8 +57,10 @@ absl::StatusOr<std::vector<DataType>> CallShapeFunction(
   std::vector<DataType> types(info.outputs.size(), DataType::kUndefined);
   OrtShapeInferContext context{info, inputs, types};
   const absl::Status status = CallPlugin([&] {
-    return capi::ConsumeOrtStatus(
-        descriptor.callbacks.InferOutputShapeFn(descriptor.original, &context));
+    // ONNX Runtime ignores the status, and its lite API returns one that is
+    // already released. So it is never read or freed.
+    descriptor.callbacks.InferOutputShapeFn(descriptor.original, &context);
+    return absl::OkStatus();
   });
   if (!status.ok()) return WithContext("shape inference", status);
   return types;

@@ -12,7 +12,8 @@ namespace ortolan {
 
 // Calls the descriptor's shape function, which must exist. Returns the element
 // type that it gave each of the node's outputs, or undefined. The shapes that
-// it gives are hints, like a model's: the kernel has the last word.
+// it gives are hints, like a model's: the kernel has the last word. Only an
+// exception is an error.
 absl::StatusOr<std::vector<DataType>> CallShapeFunction(
     const Descriptor& descriptor, const OrtKernelInfo& info,
     std::vector<OrtTensorTypeAndShapeInfo> inputs);

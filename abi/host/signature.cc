@@ -60,11 +60,6 @@ absl::Status CheckInputTypes(const Parameters& parameters, Arguments inputs) {
   return absl::OkStatus();
 }
 
-ptrdiff_t CountUntyped(const Parameters& parameters) {
-  return std::ranges::count(parameters.list, DataType::kUndefined,
-                            &Parameter::type);
-}
-
 bool OutputsAreAsDeclared(const Descriptor& descriptor, const NodeTypes& node) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const DataType type = descriptor.outputs.For(i).type;
@@ -111,7 +106,7 @@ bool FitsWorse(const Descriptor& a, const Descriptor& b,
   const auto fit = [&](const Descriptor& descriptor) {
     return std::tuple(descriptor.first_opset,
                       OutputsAreAsDeclared(descriptor, node),
-                      -CountUntyped(descriptor.inputs));
+                      -descriptor.inputs.CountUntyped());
   };
   return fit(a) < fit(b);
 }
@@ -125,7 +120,7 @@ absl::StatusOr<std::vector<DataType>> OutputTypes(
   const bool awaits_inference =
       descriptor.callbacks.InferOutputShapeFn != nullptr && inferred.empty();
   const bool follows_input =
-      CountUntyped(descriptor.inputs) == 1 && !awaits_inference;
+      descriptor.inputs.CountUntyped() == 1 && !awaits_inference;
 
   std::vector<DataType> types(node.outputs.size(), DataType::kUndefined);
   for (size_t i = 0; i < types.size(); ++i) {

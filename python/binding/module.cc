@@ -5,6 +5,7 @@
 
 #include "dlpack/dlpack.h"
 #include "pybind11/pybind11.h"
+#include "python/binding/custom_ops.h"
 #include "python/binding/errors.h"
 #include "python/binding/loading.h"
 #include "python/binding/options.h"
@@ -54,6 +55,7 @@ void BindTypes(py::module_& module) {
 PYBIND11_MODULE(_native, module) {
   BindTypes(module);
   BindOptions(module);
+  BindCustomOps(module);
   BindSession(module);
   BindLoading(module);
 }

@@ -6,8 +6,10 @@ session = ort.InferenceSession("model.onnx")
 outputs = session.run(None, {"x": x})
 """
 
+from ortolan._libraries import library_path, plugin_path
 from ortolan._native import backends as get_backends
 from ortolan._replace import replace_onnxruntime
+from ortolan.custom_op_session import CustomOpSession
 from ortolan.devices import (
     OrtAllocatorType,
     OrtArenaCfg,
@@ -81,6 +83,7 @@ from ortolan.value import OrtValue, copy_tensors
 
 __all__ = [
     "AdapterFormat",
+    "CustomOpSession",
     "ExecutionMode",
     "ExecutionOrder",
     "Fail",
@@ -132,6 +135,8 @@ __all__ = [
     "get_ep_devices",
     "get_version_string",
     "has_collective_ops",
+    "library_path",
+    "plugin_path",
     "preload_dlls",
     "print_debug_info",
     "register_execution_provider_library",

@@ -25,9 +25,13 @@ class _Defaults:
 defaults = _Defaults()
 
 
-def logs(severity: int, threshold: int) -> bool:
-    """Whether a message passes a session's threshold, which is negative for the default."""
-    return severity >= (defaults.severity if threshold < 0 else threshold)
+def threshold(level: int) -> int:
+    """The least severity that is logged at a session's level, which is negative for the default."""
+    return defaults.severity if level < 0 else level
+
+
+def logs(severity: int, level: int) -> bool:
+    return severity >= threshold(level)
 
 
 def log(logid: str, message: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ortolan import _native, environment, errors, unsupported
 from ortolan._interop import Array, as_array
+from ortolan._libraries import CustomOpLibrary, LibraryPath
 from ortolan.devices import OrtEpDevice, check_providers
 from ortolan.value import OrtValue
 
@@ -85,6 +86,7 @@ class SessionOptions:
     _sizes_by_denotation: dict[str, int] = field(default_factory=dict, init=False)
     _initializers: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
     _external_files: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
+    _libraries: dict[str, CustomOpLibrary] = field(default_factory=dict, init=False, repr=False)
     _has_providers: bool = field(default=False, init=False, repr=False)
     _load_cancelled: bool = field(default=False, init=False, repr=False)
 
@@ -121,6 +123,11 @@ class SessionOptions:
         """Supplies the contents of external data files, by the names that the model uses."""
         for name, buffer, length in zip(names, buffers, lengths, strict=True):
             self._external_files[name] = np.frombuffer(buffer, np.uint8, count=length)
+
+    def register_custom_ops_library(self, path: LibraryPath) -> None:
+        """Loads and checks a library of operators that were written for ONNX Runtime."""
+        library = CustomOpLibrary(path, self._config)
+        self._libraries[library.path] = library
 
     def add_provider(self, name: str, options: Mapping[str, str]) -> None:
         check_providers([name], None)
@@ -176,6 +183,9 @@ class SessionOptions:
             native.add_initializer(name, array)
         for name, array in self._external_files.items():
             native.add_external_data_file(name, array)
+        for library in self._libraries.values():
+            severity = environment.threshold(self.log_severity_level)
+            library.native.add_to(native, severity, self.logid, self._config)
         return native
 
 
