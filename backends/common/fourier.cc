@@ -1,4 +1,4 @@
-// DFT and STFT, computed in double whatever their type.
+// DFT and STFT.
 
 #include <algorithm>
 #include <memory>
@@ -18,19 +18,19 @@ int64_t StartOf(const FourierGeometry& g, const std::array<int64_t, 3>& strides,
 
 // Transforms the signals in `range` together.
 template <typename T>
-void TransformBlock(const FourierGeometry& g, const Fft& fft,
-                    const Tensor* window, IndexRange range, double* scratch,
+void TransformBlock(const FourierGeometry& g, const Fft<T>& fft,
+                    const Tensor* window, IndexRange range, T* scratch,
                     const RunContext& context) {
   const int64_t lanes = range.size();
   const int64_t part_size = fft.capacity() * lanes;
-  double* real = scratch;
-  double* imaginary = scratch + part_size;
+  T* real = scratch;
+  T* imaginary = scratch + part_size;
   std::fill_n(scratch, 2 * part_size, 0);
   for (int64_t lane = 0; lane < lanes; ++lane) {
     const T* x = context.input(0).data<T>() +
                  StartOf(g, g.input_strides, range.begin + lane);
     for (int64_t t = 0; t < g.input_samples; ++t) {
-      const double weight = window != nullptr ? window->data<T>()[t] : 1;
+      const T weight = window != nullptr ? window->data<T>()[t] : 1;
       real[t * lanes + lane] = weight * x[t * g.input_strides[2]];
       if (g.complex_input)
         imaginary[t * lanes + lane] = weight * x[t * g.input_strides[2] + 1];
@@ -40,33 +40,34 @@ void TransformBlock(const FourierGeometry& g, const Fft& fft,
       }
     }
   }
-  // The inverse is the forward transform read backwards.
-  const Fft::Signals result =
-      fft.Transform({real, imaginary},
-                    {real + 2 * part_size, imaginary + 2 * part_size}, lanes);
-  const double scale = g.inverse ? 1 / static_cast<double>(g.length) : 1;
+  const Signals<T> data = {real, imaginary};
+  const Signals<T> spare = data.At(2 * part_size);
+  const Signals<T> result =
+      g.inverse ? fft.Transform(data.Swapped(), spare, lanes).Swapped()
+                : fft.Transform(data, spare, lanes);
+  // Where a real signal's spectrum is real, rounding must not give it a phase.
+  if (!g.complex_input && g.length % 2 == 0)
+    std::fill_n(result.imaginary + g.length / 2 * lanes, lanes, 0);
+  if (!g.complex_input) std::fill_n(result.imaginary, lanes, 0);
+  const T scale = g.inverse ? 1 / static_cast<T>(g.length) : 1;
   for (int64_t lane = 0; lane < lanes; ++lane) {
     T* y = context.output(0).mutable_data<T>() +
            StartOf(g, g.output_strides, range.begin + lane);
     for (int64_t k = 0; k < g.output_samples; ++k) {
-      const int64_t from =
-          (g.inverse && k > 0 ? g.length - k : k) * lanes + lane;
-      y[k * g.output_strides[2]] = static_cast<T>(scale * result.real[from]);
+      const int64_t from = k * lanes + lane;
+      y[k * g.output_strides[2]] = scale * result.real[from];
       if (!g.real_output)
-        y[k * g.output_strides[2] + 1] =
-            static_cast<T>(scale * result.imaginary[from]);
+        y[k * g.output_strides[2] + 1] = scale * result.imaginary[from];
     }
   }
 }
 
-Step PrepareTransforms(const FourierGeometry& g, bool has_window,
-                       DataType type) {
-  auto fft = std::make_shared<const Fft>(g.length);
+template <typename T>
+Step PrepareTransforms(const FourierGeometry& g, bool has_window) {
+  auto fft = std::make_shared<const Fft<T>>(g.length);
   // As many signals at once as keep the buffers near the processor.
   const int64_t lanes =
       std::clamp<int64_t>(std::min(8192 / fft->capacity(), g.count()), 1, 32);
-  const auto transform =
-      type == DataType::kFloat ? TransformBlock<float> : TransformBlock<double>;
   return {
       .run =
           [=](RunContext& context) {
@@ -74,15 +75,16 @@ Step PrepareTransforms(const FourierGeometry& g, bool has_window,
                 g.count(), 16 * g.length, [&](IndexRange range, int thread) {
                   for (int64_t first = range.begin; first < range.end;
                        first += lanes) {
-                    transform(g, *fft, has_window ? &context.input(2) : nullptr,
-                              {first, std::min(first + lanes, range.end)},
-                              context.thread_scratch<double>(thread), context);
+                    TransformBlock(g, *fft,
+                                   has_window ? &context.input(2) : nullptr,
+                                   {first, std::min(first + lanes, range.end)},
+                                   context.thread_scratch<T>(thread), context);
                   }
                 });
             return absl::OkStatus();
           },
-      .thread_scratch_bytes = 4 * fft->capacity() * lanes * sizeof(double),
-      .retained_bytes = 2 * fft->capacity() * sizeof(std::complex<double>)};
+      .thread_scratch_bytes = 4 * fft->capacity() * lanes * sizeof(T),
+      .retained_bytes = 2 * fft->capacity() * sizeof(std::complex<T>)};
 }
 
 template <typename OpType>
@@ -94,7 +96,9 @@ absl::StatusOr<Kernel> CreateFourier(const OpType& op,
                               op.Geometry(context));
         const bool has_window =
             std::is_same_v<OpType, StftOp> && context.has_input(2);
-        return PrepareTransforms(geometry, has_window, context.type(0));
+        return context.type(0) == DataType::kFloat
+                   ? PrepareTransforms<float>(geometry, has_window)
+                   : PrepareTransforms<double>(geometry, has_window);
       }};
 }
 

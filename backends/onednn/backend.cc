@@ -14,6 +14,11 @@ const KernelTable* NewTable() {
   AddMatMulKernels(*table);
   AddSoftmaxKernels(*table);
   AddCommonKernels(*table);
+  AddResizeKernels(*table);
+  AddGroupNormKernels(*table);
+  AddGridSampleKernels(*table);
+  AddRecurrentKernels(*table);
+  AddEinsumKernels(*table);
   return table;
 }
 

@@ -12,6 +12,12 @@ void AddLayerNormKernels(KernelTable& table);
 void AddFormulaKernels(KernelTable& table);
 void AddDenseKernels(KernelTable& table);
 
+void AddResizeKernels(KernelTable& table);
+void AddGroupNormKernels(KernelTable& table);
+void AddGridSampleKernels(KernelTable& table);
+void AddRecurrentKernels(KernelTable& table);
+void AddEinsumKernels(KernelTable& table);
+
 }  // namespace ortolan::onednn
 
 #endif  // ORTOLAN_BACKENDS_ONEDNN_FAMILIES_H_

@@ -41,7 +41,7 @@ int64_t GridSampleOp::OutsidePixel(int64_t index, int64_t size) const {
 }
 
 absl::Status GridSampleOp::Infer(InferContext& context) const {
-  constexpr int kMaxAxes = 8;
+  constexpr int kMaxAxes = 3;
   ABSL_RETURN_IF_ERROR(ExpectMinRank(context, 0, "X", 3));
   const int axes = context.rank(0) - 2;
   if (axes > kMaxAxes)

@@ -1,0 +1,38 @@
+// The element-wise part of a recurrent step, with the default activations.
+
+#ifndef ORTOLAN_BACKENDS_ONEDNN_RECURRENT_GATES_H_
+#define ORTOLAN_BACKENDS_ONEDNN_RECURRENT_GATES_H_
+
+#include <cstdint>
+
+namespace ortolan::onednn {
+
+// Some units of one sample. Their count is a multiple of the vector length.
+struct GateRow {
+  int64_t units = 0;
+  // What the input and the previous state add to each gate, biases included.
+  // One gate's units lie `gate_stride` after another's.
+  const float* from_input = nullptr;
+  const float* from_hidden = nullptr;
+  int64_t gate_stride = 0;
+  const float* previous = nullptr;
+  float* hidden = nullptr;
+  // An LSTM's cell state, or where a GRU keeps its reset state.
+  float* cell = nullptr;
+};
+
+enum class GateStep : uint8_t {
+  kSimple,
+  kLstm,
+  // A GRU with linear_before_reset.
+  kLinearGru,
+  // Any other GRU takes two steps, with the product of the reset state between.
+  kGruReset,
+  kGruUpdate,
+};
+
+void RunGates(GateStep step, const GateRow& row);
+
+}  // namespace ortolan::onednn
+
+#endif  // ORTOLAN_BACKENDS_ONEDNN_RECURRENT_GATES_H_

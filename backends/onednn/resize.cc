@@ -1,0 +1,263 @@
+// Resize, a row at a time. A row is what lies inside the outermost axis that
+// changes, so that the passes over the other axes stay in cache.
+
+#include "runtime/ops/resize.h"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "runtime/backend/kernel_table.h"
+#include "runtime/ops/lanes.h"
+
+namespace ortolan::onednn {
+namespace {
+
+// y = the weighted sum of an even number of rows.
+template <typename RowOfTap>
+void Blend(int64_t taps, const float* weights, RowOfTap row_of, int64_t count,
+           float* __restrict y) {
+  for (int64_t tap = 0; tap < taps; tap += 2) {
+    const float* a = row_of(tap);
+    const float* b = row_of(tap + 1);
+    const float a_weight = weights[tap];
+    const float b_weight = weights[tap + 1];
+    if (tap == 0) {
+      for (int64_t i = 0; i < count; ++i)
+        y[i] = a_weight * a[i] + b_weight * b[i];
+    } else {
+      for (int64_t i = 0; i < count; ++i)
+        y[i] += a_weight * a[i] + b_weight * b[i];
+    }
+  }
+}
+
+// Of a fixed size, the copies are single moves.
+template <size_t kBytes>
+void Pick(absl::Span<const int64_t> indices, size_t bytes, const std::byte* x,
+          std::byte* y) {
+  if (kBytes != 0) bytes = kBytes;
+  for (int64_t index : indices) {
+    std::memcpy(y, x + index * bytes, bytes);
+    y += bytes;
+  }
+}
+
+// One axis of a block of `outer` lanes, whose items take `item_bytes`.
+struct Pass {
+  Pass(ResizePass table, const AxisLanes& lanes, size_t element_size)
+      : taps(table.taps),
+        outer(lanes.outer),
+        input(lanes.length),
+        output(table.output),
+        item_bytes(lanes.inner * element_size),
+        indices(std::move(table.indices)),
+        weights(table.weights.begin(), table.weights.end()) {}
+
+  void Apply(const std::byte* x, std::byte* y) const {
+    for (int64_t lane = 0; lane < outer;
+         ++lane, x += input * item_bytes, y += output * item_bytes) {
+      if (taps > 1) {
+        Interpolate(reinterpret_cast<const float*>(x),
+                    reinterpret_cast<float*>(y));
+      } else {
+        (item_bytes == 4   ? Pick<4>
+         : item_bytes == 1 ? Pick<1>
+         : item_bytes == 8 ? Pick<8>
+                           : Pick<0>)(indices, item_bytes, x, y);
+      }
+    }
+  }
+
+  void Interpolate(const float* x, float* __restrict y) const {
+    const int64_t width = item_bytes / sizeof(float);
+    const int64_t* index = indices.data();
+    const float* weight = weights.data();
+    if (width == 1 && taps == 2) {
+      for (int64_t i = 0; i < output; ++i)
+        y[i] = weight[2 * i] * x[index[2 * i]] +
+               weight[2 * i + 1] * x[index[2 * i + 1]];
+    } else if (width < 8) {
+      for (int64_t i = 0; i < output; ++i, index += taps, weight += taps) {
+        for (int64_t j = 0; j < width; ++j) {
+          float sum = 0;
+          for (int64_t tap = 0; tap < taps; tap += 2)
+            sum += weight[tap] * x[index[tap] * width + j] +
+                   weight[tap + 1] * x[index[tap + 1] * width + j];
+          *y++ = sum;
+        }
+      }
+    } else {
+      for (int64_t i = 0; i < output; ++i, index += taps, weight += taps) {
+        Blend(
+            taps, weight, [&](int64_t tap) { return x + index[tap] * width; },
+            width, y + i * width);
+      }
+    }
+  }
+
+  int64_t taps;
+  int64_t outer;
+  int64_t input;
+  int64_t output;
+  size_t item_bytes;
+  std::vector<int64_t> indices;
+  std::vector<float> weights;
+};
+
+class Resizer {
+ public:
+  Resizer(std::vector<ResizePass> passes, const Tensor& x, const Tensor& y) {
+    const size_t element_size = ElementSize(x.type());
+    const auto outermost =
+        std::ranges::min_element(passes, {}, &ResizePass::axis);
+    int row_axis = outermost == passes.end() ? 0 : outermost->axis;
+    // A lone axis with little inside it makes a row by itself.
+    if (passes.size() > 1 ||
+        (passes.size() == 1 &&
+         AxisLanes::Of(x.shape(), row_axis, row_axis + 1).inner >= 32)) {
+      across_.emplace(std::move(*outermost),
+                      AxisLanes::Of(x.shape(), row_axis, row_axis + 1),
+                      element_size);
+      passes.erase(outermost);
+      ++row_axis;
+    }
+    rows_ = NumElements(ShapeView(y.shape()).first(row_axis));
+    Shape row(x.shape().begin() + row_axis, x.shape().end());
+    input_bytes_ = NumElements(row) * element_size;
+    for (ResizePass& pass : passes) {
+      const int axis = pass.axis - row_axis;
+      const AxisLanes lanes = AxisLanes::Of(row, axis, axis + 1);
+      row[axis] = pass.output;
+      within_.emplace_back(std::move(pass), lanes, element_size);
+    }
+    output_bytes_ = NumElements(row) * element_size;
+    // Rows that several outputs blend are resized once, and kept.
+    if (across_ && across_->taps > 1 && across_->taps <= kMaxKept &&
+        across_->output >= across_->input && !within_.empty())
+      kept_rows_ = across_->taps;
+  }
+
+  // No row on the way is larger than the first and the last.
+  size_t slot_bytes() const {
+    return RoundUp(std::max(input_bytes_, output_bytes_), 64);
+  }
+  size_t thread_scratch_bytes() const {
+    return across_ && !within_.empty() ? (3 + kept_rows_) * slot_bytes() : 0;
+  }
+
+  size_t table_bytes() const {
+    size_t entries = across_ ? across_->indices.size() : 0;
+    for (const Pass& pass : within_) entries += pass.indices.size();
+    return entries * (sizeof(int64_t) + sizeof(float));
+  }
+
+  void Run(const RunContext& context) const {
+    context.ParallelRanges(rows_, slot_bytes() / sizeof(float),
+                           [&](IndexRange rows, int thread) {
+                             ResizeRows(rows, context.input(0).data(),
+                                        context.output(0).mutable_data(),
+                                        context.thread_scratch(thread));
+                           });
+  }
+
+ private:
+  static constexpr int kMaxKept = 4;
+
+  // Uses scratch slots 0 and 1.
+  void ResizeRow(const std::byte* x, std::byte* y, std::byte* scratch) const {
+    if (within_.empty()) std::memcpy(y, x, output_bytes_);
+    for (size_t i = 0; i < within_.size(); ++i) {
+      std::byte* result =
+          i + 1 == within_.size() ? y : scratch + i % 2 * slot_bytes();
+      within_[i].Apply(x, result);
+      x = result;
+    }
+  }
+
+  void ResizeRows(IndexRange rows, const std::byte* x, std::byte* output,
+                  std::byte* scratch) const {
+    const std::byte* kept[kMaxKept] = {};
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      std::byte* y = output + row * output_bytes_;
+      if (!across_) {
+        ResizeRow(x + row * input_bytes_, y, scratch);
+        continue;
+      }
+      const int64_t taps = across_->taps;
+      const int64_t first_tap = row % across_->output * taps;
+      const int64_t* indices = &across_->indices[first_tap];
+      const float* weights = &across_->weights[first_tap];
+      const std::byte* plane =
+          x + row / across_->output * across_->input * input_bytes_;
+      auto source = [&](int64_t tap) {
+        return plane + indices[tap] * input_bytes_;
+      };
+      if (taps == 1 && kept[0] == source(0)) {
+        std::memcpy(y, y - output_bytes_, output_bytes_);
+      } else if (taps == 1) {
+        ResizeRow(kept[0] = source(0), y, scratch);
+      } else if (kept_rows_ > 0) {
+        // The taps of one output are neighbours, so they never share a slot.
+        auto resized = [&](int64_t tap) {
+          const int64_t slot = indices[tap] % taps;
+          std::byte* result = scratch + (3 + slot) * slot_bytes();
+          if (kept[slot] != source(tap))
+            ResizeRow(kept[slot] = source(tap), result, scratch);
+          return reinterpret_cast<const float*>(result);
+        };
+        Blend(taps, weights, resized, output_bytes_ / sizeof(float),
+              reinterpret_cast<float*>(y));
+      } else {
+        std::byte* blended = within_.empty() ? y : scratch + 2 * slot_bytes();
+        Blend(
+            taps, weights,
+            [&](int64_t tap) {
+              return reinterpret_cast<const float*>(source(tap));
+            },
+            input_bytes_ / sizeof(float), reinterpret_cast<float*>(blended));
+        if (!within_.empty()) ResizeRow(blended, y, scratch);
+      }
+    }
+  }
+
+  std::optional<Pass> across_;
+  std::vector<Pass> within_;
+  int64_t rows_ = 0;
+  size_t input_bytes_ = 0;
+  size_t output_bytes_ = 0;
+  int64_t kept_rows_ = 0;
+};
+
+absl::StatusOr<Kernel> CreateResize(const ResizeOp& op,
+                                    const KernelRequest& request) {
+  if (op.mode != ResizeMode::kNearest)
+    ABSL_RETURN_IF_ERROR(request.RequireType(0, DataType::kFloat));
+  if (request.type(0) == DataType::kString)
+    return Unsupported("the input holds strings");
+  if (op.coordinates == CoordinateMode::kTfCropAndResize)
+    return Unsupported("it crops");
+  return Kernel{
+      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+        ABSL_ASSIGN_OR_RETURN(std::vector<ResizePass> passes,
+                              op.Passes(context));
+        auto resizer = std::make_shared<const Resizer>(
+            std::move(passes), context.input(0), context.output(0));
+        return Step{.run =
+                        [resizer](RunContext& run) {
+                          resizer->Run(run);
+                          return absl::OkStatus();
+                        },
+                    .thread_scratch_bytes = resizer->thread_scratch_bytes(),
+                    .retained_bytes = resizer->table_bytes()};
+      }};
+}
+
+}  // namespace
+
+void AddResizeKernels(KernelTable& table) { table.Add(CreateResize); }
+
+}  // namespace ortolan::onednn
