@@ -96,7 +96,7 @@ def test_is_self_contained(installation, request):
 
     venv = request.getfixturevalue(installation)
     mapped = venv.run_minilm(RUN_ALONE, "output.npy")
-    assert f"{venv.folder}/lib" in mapped and "/ortolan/_libs/libdnnl-" in mapped
+    assert f"{venv.folder}/lib" in mapped and "/ortolan/_libs/libortolan-" in mapped
     assert str(tool_environment("toolchain")) not in mapped and "bazel-out" not in mapped
 
     model = MODELS["minilm"]
