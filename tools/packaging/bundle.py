@@ -66,7 +66,9 @@ def _copy_licenses(libraries: Iterable[Path], toolchain: Path, destination: Path
         name = package["name"]
         if name in _HEADER_PACKAGES or bundled.intersection(package["files"]):
             folder = "libstdc++" if name == "libstdcxx" else record.stem
-            shutil.copytree(toolchain / "share/licenses" / folder, destination / name)
+            source = toolchain / "share/licenses" / folder
+            # ONNX Runtime lists its own dependencies there, and only its headers are used.
+            shutil.copytree(source, destination / name, ignore=shutil.ignore_patterns("build-ci"))
 
 
 def bundle(files: Mapping[Path, Path], libraries: Path, licenses: Path, toolchain: Path) -> None:
@@ -101,9 +103,9 @@ def bundle(files: Mapping[Path, Path], libraries: Path, licenses: Path, toolchai
         for binary in binaries:
             # An RPATH, unlike a RUNPATH, is searched before LD_LIBRARY_PATH.
             rpath = f"$ORIGIN/{os.path.relpath(libraries, binary.parent)}"
-            soname = ["--set-soname", binary.name] if binary.name in names.values() else []
+            own_name = ["--set-soname", binary.name] if binary.name in names.values() else []
             _output(patchelf, "--rename-dynamic-symbols", renames.name, binary)
-            _output(patchelf, *replacements, *soname, binary)
+            _output(patchelf, *replacements, *own_name, binary)
             _output(patchelf, "--force-rpath", "--set-rpath", rpath, binary)
             binary.chmod(0o755)
     _copy_licenses(needed.values(), toolchain, licenses)
