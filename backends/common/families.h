@@ -9,14 +9,18 @@ namespace ortolan::common {
 
 void AddAffineGridKernels(KernelTable& table);
 void AddAttentionPartKernels(KernelTable& table);
-void AddFourierKernels(KernelTable& table);
-void AddRegionKernels(KernelTable& table);
-void AddSuppressionKernels(KernelTable& table);
+void AddBlockWeightKernels(KernelTable& table);
 void AddContainerKernels(KernelTable& table);
+void AddFeatureKernels(KernelTable& table);
+void AddFourierKernels(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
+void AddImageDecoderKernels(KernelTable& table);
 void AddPlacementKernels(KernelTable& table);
 void AddRandomKernels(KernelTable& table);
+void AddRegionKernels(KernelTable& table);
 void AddSelectionKernels(KernelTable& table);
+void AddSuppressionKernels(KernelTable& table);
+void AddTextKernels(KernelTable& table);
 
 }  // namespace ortolan::common
 

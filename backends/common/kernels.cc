@@ -4,17 +4,21 @@
 
 namespace ortolan {
 
-void AddCommonKernels(KernelTable& table) {
   common::AddAffineGridKernels(table);
   common::AddAttentionPartKernels(table);
-  common::AddFourierKernels(table);
-  common::AddRegionKernels(table);
-  common::AddSuppressionKernels(table);
+  common::AddBlockWeightKernels(table);
   common::AddContainerKernels(table);
+  common::AddFeatureKernels(table);
+  common::AddFourierKernels(table);
   common::AddGeneratorKernels(table);
+  common::AddImageDecoderKernels(table);
   common::AddPlacementKernels(table);
   common::AddRandomKernels(table);
+  common::AddRegionKernels(table);
   common::AddSelectionKernels(table);
+  common::AddSuppressionKernels(table);
+  common::AddTextKernels(table);
+void AddCommonKernels(KernelTable& table) {
 }
 
 }  // namespace ortolan

@@ -9,22 +9,24 @@ namespace {
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
   AddCommonKernels(*table);
+  AddAttentionKernels(*table);
+  AddCastKernels(*table);
+  AddClassicalModelKernels(*table);
   AddConvolutionKernels(*table);
+  AddEinsumKernels(*table);
+  AddElementwiseKernels(*table);
+  AddGridKernels(*table);
+  AddIndexingKernels(*table);
+  AddMovementKernels(*table);
   AddNormalizationKernels(*table);
   AddPoolingKernels(*table);
   AddProductKernels(*table);
-  AddResizeKernels(*table);
-  AddSoftmaxKernels(*table);
-  AddAttentionKernels(*table);
-  AddCastKernels(*table);
-  AddElementwiseKernels(*table);
-  AddIndexingKernels(*table);
-  AddMovementKernels(*table);
-  AddReductionKernels(*table);
+  AddQuantizationKernels(*table);
   AddRecurrentKernels(*table);
-  AddEinsumKernels(*table);
+  AddReductionKernels(*table);
+  AddResizeKernels(*table);
   AddSignalKernels(*table);
-  AddGridKernels(*table);
+  AddSoftmaxKernels(*table);
   return table;
 }
 

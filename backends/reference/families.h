@@ -7,22 +7,24 @@
 
 namespace ortolan::reference {
 
+void AddAttentionKernels(KernelTable& table);
+void AddCastKernels(KernelTable& table);
+void AddClassicalModelKernels(KernelTable& table);
 void AddConvolutionKernels(KernelTable& table);
+void AddEinsumKernels(KernelTable& table);
+void AddElementwiseKernels(KernelTable& table);
+void AddGridKernels(KernelTable& table);
+void AddIndexingKernels(KernelTable& table);
+void AddMovementKernels(KernelTable& table);
 void AddNormalizationKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);
 void AddProductKernels(KernelTable& table);
-void AddResizeKernels(KernelTable& table);
-void AddSoftmaxKernels(KernelTable& table);
-void AddAttentionKernels(KernelTable& table);
-void AddCastKernels(KernelTable& table);
-void AddElementwiseKernels(KernelTable& table);
-void AddIndexingKernels(KernelTable& table);
-void AddMovementKernels(KernelTable& table);
-void AddReductionKernels(KernelTable& table);
+void AddQuantizationKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
-void AddEinsumKernels(KernelTable& table);
+void AddReductionKernels(KernelTable& table);
+void AddResizeKernels(KernelTable& table);
 void AddSignalKernels(KernelTable& table);
-void AddGridKernels(KernelTable& table);
+void AddSoftmaxKernels(KernelTable& table);
 
 }  // namespace ortolan::reference
 

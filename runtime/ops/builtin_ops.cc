@@ -13,49 +13,67 @@
 #include "runtime/ops/fused_expansions.h"
 #include "runtime/ops/generator.h"
 #include "runtime/ops/grid.h"
+#include "runtime/ops/image_decoder.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/loops.h"
+#include "runtime/ops/ml/features.h"
+#include "runtime/ops/ml/linear_models.h"
+#include "runtime/ops/ml/tree_ensemble.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/normalization.h"
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/products.h"
+#include "runtime/ops/quantized/block_weights.h"
+#include "runtime/ops/quantized/expansions.h"
+#include "runtime/ops/quantized/integer_products.h"
+#include "runtime/ops/quantized/quantize.h"
 #include "runtime/ops/recurrent.h"
 #include "runtime/ops/reduction.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/shape.h"
 #include "runtime/ops/signal.h"
 #include "runtime/ops/softmax.h"
+#include "runtime/ops/text.h"
 
 namespace ortolan {
 namespace {
 
 const OpRegistry* NewRegistry() {
   auto* registry = new OpRegistry;
+  RegisterAttentionOps(*registry);
+  RegisterAttentionPartOps(*registry);
   RegisterBindingOps(*registry);
+  RegisterBlockWeightOps(*registry);
   RegisterCastOps(*registry);
   RegisterContainerOps(*registry);
-  RegisterElementwiseOps(*registry);
-  RegisterGeneratorOps(*registry);
-  RegisterIndexingOps(*registry);
-  RegisterMovementOps(*registry);
-  RegisterReductionOps(*registry);
-  RegisterShapeOps(*registry);
+  RegisterControlFlowOps(*registry);
   RegisterConvolutionOps(*registry);
+  RegisterDetectionOps(*registry);
+  RegisterEinsumOps(*registry);
+  RegisterElementwiseOps(*registry);
+  RegisterFeatureOps(*registry);
+  RegisterFusedOps(*registry);
+  RegisterGeneratorOps(*registry);
+  RegisterGridOps(*registry);
+  RegisterImageDecoderOps(*registry);
+  RegisterIndexingOps(*registry);
+  RegisterIntegerProductOps(*registry);
+  RegisterLinearModelOps(*registry);
+  RegisterLoopOps(*registry);
+  RegisterMovementOps(*registry);
   RegisterNormalizationOps(*registry);
   RegisterPoolingOps(*registry);
   RegisterProductOps(*registry);
-  RegisterResizeOps(*registry);
-  RegisterSoftmaxOps(*registry);
+  RegisterQuantizeOps(*registry);
+  RegisterQuantizedExpansions(*registry);
   RegisterRecurrentOps(*registry);
-  RegisterControlFlowOps(*registry);
-  RegisterLoopOps(*registry);
-  RegisterAttentionPartOps(*registry);
-  RegisterAttentionOps(*registry);
-  RegisterFusedOps(*registry);
-  RegisterEinsumOps(*registry);
+  RegisterReductionOps(*registry);
+  RegisterResizeOps(*registry);
+  RegisterShapeOps(*registry);
   RegisterSignalOps(*registry);
-  RegisterGridOps(*registry);
-  RegisterDetectionOps(*registry);
+  RegisterSoftmaxOps(*registry);
+  RegisterTextOps(*registry);
+  RegisterTreeEnsembleOps(*registry);
   return registry;
 }
 

@@ -1,0 +1,197 @@
+#include "runtime/ops/quantized/expansions.h"
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "runtime/ir/parse_context.h"
+#include "runtime/ops/expansion.h"
+#include "runtime/ops/quantized/integer_products.h"
+
+namespace ortolan {
+namespace {
+
+// Input `first`, by the scale and zero point that follow it.
+ValueId Dequantize(ParseContext& context, int first) {
+  return context.Emit("DequantizeLinear",
+                      {context.input(first), context.input(first + 1),
+                       context.input(first + 2)});
+}
+
+// Binds the output, quantised by input `scale` and the zero point after it.
+OpPtr Quantize(ParseContext& context, ValueId x, int scale) {
+  const auto type = static_cast<int64_t>(context.output_type(0).element);
+  return Expansion(context).Finish(context.Emit(
+      "QuantizeLinear", {x, context.input(scale), context.input(scale + 1)},
+      {{"output_dtype", type}}));
+}
+
+// Those of the named attributes that the node has.
+Attributes Forward(ParseContext& context,
+                   std::initializer_list<std::string_view> names) {
+  Attributes attributes;
+  for (std::string_view name : names) {
+    if (const Attribute* attribute = context.Find(name))
+      attributes.emplace(name, *attribute);
+  }
+  return attributes;
+}
+
+ParseFunction Unary(std::string op_type) {
+  return [op_type = std::move(op_type)](ParseContext& context) {
+    return Quantize(context,
+                    context.Emit(op_type, {Dequantize(context, 0)},
+                                 Forward(context, {"alpha"})),
+                    3);
+  };
+}
+
+ParseFunction Binary(std::string op_type) {
+  return [op_type = std::move(op_type)](ParseContext& context) {
+    return Quantize(
+        context,
+        context.Emit(op_type, {Dequantize(context, 0), Dequantize(context, 3)}),
+        6);
+  };
+}
+
+absl::StatusOr<OpPtr> ExpandWhere(ParseContext& context) {
+  return Quantize(
+      context,
+      context.Emit("Where", {context.input(0), Dequantize(context, 1),
+                             Dequantize(context, 4)}),
+      7);
+}
+
+absl::StatusOr<OpPtr> ExpandConcat(ParseContext& context) {
+  if (context.num_inputs() < 5 || context.num_inputs() % 3 != 2)
+    return Invalid("each tensor needs a scale and a zero point");
+  std::vector<ValueId> parts;
+  for (int i = 2; i < context.num_inputs(); i += 3)
+    parts.push_back(Dequantize(context, i));
+  return Quantize(
+      context, Expansion(context).Concat(std::move(parts), context.Int("axis")),
+      0);
+}
+
+absl::StatusOr<OpPtr> ExpandSoftmax(ParseContext& context) {
+  Expansion build(context);
+  const ValueId x = Dequantize(context, 0);
+  const Attributes axis = {{"axis", context.Int("axis", -1)}};
+  if (context.Int("opset") >= 13)
+    return Quantize(context, build.Emit("Softmax", {x}, axis), 3);
+  const ValueId rows =
+      build.Emit("Softmax", {build.Emit("Flatten", {x}, axis)});
+  return Quantize(context,
+                  build.Emit("Reshape", {rows, build.Emit("Shape", {x})},
+                             {{"allowzero", int64_t{1}}}),
+                  3);
+}
+
+absl::StatusOr<OpPtr> ExpandReduceMean(ParseContext& context) {
+  const ValueId axes = Expansion(context).Ints(context.Ints("axes"));
+  return Quantize(context,
+                  context.Emit("ReduceMean", {Dequantize(context, 0), axes},
+                               Forward(context, {"keepdims"})),
+                  3);
+}
+
+absl::StatusOr<OpPtr> ExpandGlobalAveragePool(ParseContext& context) {
+  Expansion build(context);
+  const ValueId x = Dequantize(context, 0);
+  if (!context.Bool("channels_last"))
+    return Quantize(context, build.Emit("GlobalAveragePool", {x}), 3);
+  const ValueId last_axis = build.Emit(
+      "Sub", {build.Emit("Size", {build.Emit("Shape", {x})}), build.Int(1)});
+  return Quantize(
+      context,
+      build.Emit("ReduceMean", {x, build.Emit("Range", {build.Int(1), last_axis,
+                                                        build.Int(1)})}),
+      3);
+}
+
+absl::StatusOr<OpPtr> ExpandAveragePool(ParseContext& context) {
+  Expansion build(context);
+  const int64_t rank = std::ssize(context.Ints("kernel_shape")) + 2;
+  const auto permute = [&](ValueId x, const Shape& permutation) {
+    return context.Bool("channels_last")
+               ? build.Transpose(x, {permutation.begin(), permutation.end()})
+               : x;
+  };
+  const ValueId pooled = build.Emit(
+      "AveragePool", {permute(Dequantize(context, 0), ChannelsToFirst(rank))},
+      Forward(context, {"auto_pad", "ceil_mode", "count_include_pad",
+                        "kernel_shape", "pads", "strides"}));
+  return Quantize(context, permute(pooled, ChannelsToLast(rank)), 3);
+}
+
+// Runs in float on the dequantised weights, so the input and the state are not
+// rounded.
+absl::StatusOr<OpPtr> ExpandDynamicQuantizeLstm(ParseContext& context) {
+  Expansion build(context);
+  // Weights are [directions, inputs, gates], and their parameters [directions]
+  // or [directions, gates].
+  const auto dequantize = [&](int weights, int scale) {
+    const auto real = [&](int i) {
+      return build.Cast(context.input(i), DataType::kFloat);
+    };
+    const int64_t directions =
+        context.String("direction", "forward") == "bidirectional" ? 2 : 1;
+    const auto parameter = [&](int i) {
+      return build.Reshape(real(i), {directions, 1, -1});
+    };
+    return build.Transpose(
+        build.Emit("Mul",
+                   {build.Emit("Sub", {real(weights), parameter(scale + 1)}),
+                    parameter(scale)}),
+        {0, 2, 1});
+  };
+  std::vector<ValueId> inputs = {context.input(0), dequantize(1, 8),
+                                 dequantize(2, 10)};
+  for (int i = 3; i < 8; ++i) inputs.push_back(context.input(i));
+  const std::vector<ValueId> outputs = context.EmitMany(
+      "LSTM", std::move(inputs), 3,
+      Forward(context, {"activation_alpha", "activation_beta", "activations",
+                        "clip", "direction", "hidden_size", "input_forget"}));
+  for (int i = 0; i < 3; ++i) context.BindOutput(i, outputs[i]);
+  return Expanded();
+}
+
+}  // namespace
+
+void RegisterQuantizedExpansions(OpRegistry& registry) {
+  constexpr std::string_view kUnary =
+      "x:T, x_scale:float, x_zero_point?:T, y_scale:float, y_zero_point?:T -> "
+      "y:T; T=int8|uint8";
+  constexpr std::string_view kBinary =
+      "a:T, a_scale:float, a_zero_point?:T, b:T, b_scale:float, "
+      "b_zero_point?:T, c_scale:float, c_zero_point?:T -> c:T; T=int8|uint8";
+  registry.Add(kMicrosoftDomain, "QLinearAdd", Binary("Add"), kBinary);
+  registry.Add(kMicrosoftDomain, "QLinearMul", Binary("Mul"), kBinary);
+  registry.Add(kMicrosoftDomain, "QLinearLeakyRelu", Unary("LeakyRelu"),
+               kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearSigmoid", Unary("Sigmoid"), kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearSoftmax", ExpandSoftmax, kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearReduceMean", ExpandReduceMean, kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearAveragePool", ExpandAveragePool,
+               kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearGlobalAveragePool",
+               ExpandGlobalAveragePool, kUnary);
+  registry.Add(kMicrosoftDomain, "QLinearConcat", ExpandConcat,
+               "y_scale:float, y_zero_point:T, inputs*:V -> y:T; T=int8|uint8; "
+               "V=int8|uint8|float");
+  registry.Add(
+      kMicrosoftDomain, "QLinearWhere", ExpandWhere,
+      "condition:bool, x:T, x_scale:float, x_zero_point:T, y:T, y_scale:float, "
+      "y_zero_point:T, z_scale:float, z_zero_point:T -> z:T; T=int8|uint8");
+  registry.Add(kMicrosoftDomain, "DynamicQuantizeLSTM",
+               ExpandDynamicQuantizeLstm,
+               "x:float, w:Q, r:Q, b?:float, sequence_lens?:int32, "
+               "initial_h?:float, initial_c?:float, p?:float, w_scale:float, "
+               "w_zero_point:Q, r_scale:float, r_zero_point:Q -> y?:float, "
+               "y_h?:float, y_c?:float; Q=int8|uint8");
+}
+
+}  // namespace ortolan
