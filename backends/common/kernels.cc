@@ -4,6 +4,7 @@
 
 namespace ortolan {
 
+void AddCommonKernels(KernelTable& table) {
   common::AddAffineGridKernels(table);
   common::AddAttentionPartKernels(table);
   common::AddBlockWeightKernels(table);
@@ -18,7 +19,6 @@ namespace ortolan {
   common::AddSelectionKernels(table);
   common::AddSuppressionKernels(table);
   common::AddTextKernels(table);
-void AddCommonKernels(KernelTable& table) {
 }
 
 }  // namespace ortolan

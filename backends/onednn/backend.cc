@@ -2,6 +2,7 @@
 
 #include "backends/common/kernels.h"
 #include "backends/onednn/families.h"
+#include "backends/onednn/quantized/lower.h"
 
 namespace ortolan::onednn {
 namespace {
@@ -10,9 +11,15 @@ const KernelTable* NewTable() {
   auto* table = new KernelTable;
   AddDenseKernels(*table);
   AddFormulaKernels(*table);
+  AddIntegerConvKernels(*table);
+  AddIntegerMatMulKernels(*table);
   AddLayerNormKernels(*table);
+  AddLinearModelKernels(*table);
   AddMatMulKernels(*table);
+  AddMatMulNBitsKernels(*table);
+  AddQuantizedElementwiseKernels(*table);
   AddSoftmaxKernels(*table);
+  AddTreeEnsembleKernels(*table);
   AddCommonKernels(*table);
   AddResizeKernels(*table);
   AddGroupNormKernels(*table);
@@ -24,7 +31,10 @@ const KernelTable* NewTable() {
 
 class TunedBackend : public Backend {
  public:
+  explicit TunedBackend(const BackendOptions& options) : options_(options) {}
+
   absl::Status Lower(Graph& graph, FoldFunction fold) override {
+    LowerQuantized(graph, options_.fuse);
     return fold(graph);
   }
 
@@ -32,12 +42,15 @@ class TunedBackend : public Backend {
     static const KernelTable* const table = NewTable();
     return table->Create(request);
   }
+
+ private:
+  BackendOptions options_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> NewBackend(const BackendOptions& /*options*/) {
-  return std::make_unique<TunedBackend>();
+std::unique_ptr<Backend> NewBackend(const BackendOptions& options) {
+  return std::make_unique<TunedBackend>(options);
 }
 
 }  // namespace ortolan::onednn

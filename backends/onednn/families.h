@@ -6,11 +6,17 @@
 #include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
-void AddSoftmaxKernels(KernelTable& table);
-void AddMatMulKernels(KernelTable& table);
-void AddLayerNormKernels(KernelTable& table);
-void AddFormulaKernels(KernelTable& table);
 void AddDenseKernels(KernelTable& table);
+void AddFormulaKernels(KernelTable& table);
+void AddIntegerConvKernels(KernelTable& table);
+void AddIntegerMatMulKernels(KernelTable& table);
+void AddLayerNormKernels(KernelTable& table);
+void AddLinearModelKernels(KernelTable& table);
+void AddMatMulKernels(KernelTable& table);
+void AddMatMulNBitsKernels(KernelTable& table);
+void AddQuantizedElementwiseKernels(KernelTable& table);
+void AddSoftmaxKernels(KernelTable& table);
+void AddTreeEnsembleKernels(KernelTable& table);
 
 void AddResizeKernels(KernelTable& table);
 void AddGroupNormKernels(KernelTable& table);

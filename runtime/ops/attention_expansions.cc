@@ -192,38 +192,56 @@ absl::StatusOr<OpPtr> ExpandFlexAttention(ParseContext& context) {
       graph.Cast(graph.Emit("Reshape", {product, ungrouped}), type));
 }
 
-absl::StatusOr<OpPtr> ExpandMicrosoftAttention(ParseContext& context) {
+// What Attention and QAttention do with their three projections.
+absl::StatusOr<OpPtr> AttendProjections(ParseContext& context,
+                                        const std::vector<ValueId>& projections,
+                                        ValueId mask_index, ValueId past,
+                                        ValueId bias) {
   for (std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
     if (context.Bool(name)) return Unsupported(name, " is not supported");
   }
   Expansion graph(context);
   Attention attention(context);
-  const std::vector<int64_t> sizes = context.Ints("qkv_hidden_sizes");
-  const std::vector<ValueId> weights =
-      SplitInThree(context, context.input(1), 1, sizes);
-  const std::vector<ValueId> biases =
-      SplitInThree(context, context.input(2), 0, sizes);
-  auto project = [&](int i) {
-    return SplitHeads(
-        graph,
-        graph.Add(graph.Emit("MatMul", {context.input(0), weights[i]}),
-                  biases[i]),
-        HeadCount(context, "num_heads"));
-  };
-  attention.q = project(0);
-  attention.k = project(1);
-  attention.v = project(2);
-  if (context.has_input(4))
-    attention.Prepend(graph.Emit("Gather", {context.input(4), graph.Int(0)}),
-                      graph.Emit("Gather", {context.input(4), graph.Int(1)}));
+  const int64_t heads = HeadCount(context, "num_heads");
+  attention.q = SplitHeads(graph, projections[0], heads);
+  attention.k = SplitHeads(graph, projections[1], heads);
+  attention.v = SplitHeads(graph, projections[2], heads);
+  if (past != kNoValue)
+    attention.Prepend(graph.Emit("Gather", {past, graph.Int(0)}),
+                      graph.Emit("Gather", {past, graph.Int(1)}));
   attention.attributes["causal"] = context.Int("unidirectional", 0);
-  attention.AddPaddingMask(context.input(3));
-  attention.AddMask(context.input(5));
+  attention.AddPaddingMask(mask_index);
+  attention.AddMask(bias);
   if (context.has_output(1))
     context.BindOutput(1, graph.Concat({graph.Unsqueeze(attention.k, {0}),
                                         graph.Unsqueeze(attention.v, {0})},
                                        0));
   return graph.Finish(MergeHeads(graph, attention.Result()));
+}
+
+absl::StatusOr<OpPtr> ExpandMicrosoftAttention(ParseContext& context) {
+  Expansion graph(context);
+  const std::vector<int64_t> sizes = context.Ints("qkv_hidden_sizes");
+  const std::vector<ValueId> weights =
+      SplitInThree(context, context.input(1), 1, sizes);
+  const std::vector<ValueId> biases =
+      SplitInThree(context, context.input(2), 0, sizes);
+  std::vector<ValueId> projections;
+  for (int i = 0; i < 3; ++i) {
+    projections.push_back(graph.Add(
+        graph.Emit("MatMul", {context.input(0), weights[i]}), biases[i]));
+  }
+  return AttendProjections(context, projections, context.input(3),
+                           context.input(4), context.input(5));
+}
+
+absl::StatusOr<OpPtr> ExpandQuantizedAttention(ParseContext& context) {
+  const ValueId packed = context.Emit(
+      "com.microsoft:MatMulIntegerToFloat",
+      {context.input(0), context.input(1), context.input(3), context.input(4),
+       context.input(6), context.input(7), context.input(2)});
+  return AttendProjections(context, SplitInThree(context, packed, 2, {}),
+                           context.input(5), context.input(8), kNoValue);
 }
 
 absl::StatusOr<OpPtr> ExpandMultiHeadAttention(ParseContext& context) {
@@ -353,6 +371,11 @@ void RegisterAttentionOps(OpRegistry& registry) {
                "input:T, weights:T, bias?:T, mask_index?:int32, past?:T, "
                "attention_bias?:T, past_sequence_length?:int32 -> output:T, "
                "present?:T; T=float|float16|bfloat16");
+  registry.Add(
+      kMicrosoftDomain, "QAttention", ExpandQuantizedAttention,
+      "input:A, weight:W, bias:T, input_scale:T, weight_scale:T, "
+      "mask_index?:int32, input_zero_point?:A, weight_zero_point?:W, past?:T "
+      "-> output:T, present?:T; A=int8|uint8; W=int8|uint8; T=float|float16");
   registry.Add(
       kMicrosoftDomain, "MultiHeadAttention", ExpandMultiHeadAttention,
       "query:T, key?:T, value?:T, bias?:T, key_padding_mask?:int32, "

@@ -65,7 +65,11 @@ absl::StatusOr<OpPtr> ExpandWhere(ParseContext& context) {
       7);
 }
 
+// No signature can describe its triples, so the emitted operators check them.
 absl::StatusOr<OpPtr> ExpandConcat(ParseContext& context) {
+  if (context.num_outputs() != 1 || !context.has_output(0))
+    return Invalid("there must be one output");
+  context.SetOutputType(0, context.element_type(1));
   if (context.num_inputs() < 5 || context.num_inputs() % 3 != 2)
     return Invalid("each tensor needs a scale and a zero point");
   std::vector<ValueId> parts;
@@ -179,9 +183,7 @@ void RegisterQuantizedExpansions(OpRegistry& registry) {
                kUnary);
   registry.Add(kMicrosoftDomain, "QLinearGlobalAveragePool",
                ExpandGlobalAveragePool, kUnary);
-  registry.Add(kMicrosoftDomain, "QLinearConcat", ExpandConcat,
-               "y_scale:float, y_zero_point:T, inputs*:V -> y:T; T=int8|uint8; "
-               "V=int8|uint8|float");
+  registry.Add(kMicrosoftDomain, "QLinearConcat", ExpandConcat);
   registry.Add(
       kMicrosoftDomain, "QLinearWhere", ExpandWhere,
       "condition:bool, x:T, x_scale:float, x_zero_point:T, y:T, y_scale:float, "

@@ -1,0 +1,320 @@
+// Quantisation, dequantisation, and arithmetic and pooling on 8-bit tensors.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "backends/onednn/quantized/fused_ops.h"
+#include "runtime/backend/kernel_table.h"
+#include "runtime/base/thread_pool.h"
+#include "runtime/ops/quantized/quantize.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/quantized/elementwise.cc"
+#include "hwy/foreach_target.h"
+// After foreach_target.h.
+#include "backends/onednn/quantized/bytes-inl.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::ScalableTag<float> kFloats;
+constexpr hn::ScalableTag<int32_t> kInts;
+
+void QuantizeFloats(const float* x, int64_t count, float scale,
+                    ByteFormat format, uint8_t* y) {
+  StoreQuantized(format, count, y, [=](size_t i, size_t lanes) HWY_ATTR {
+    return hn::Div(LoadSome(kFloats, x + i, lanes), hn::Set(kFloats, scale));
+  });
+}
+
+HWY_INLINE hn::Vec<decltype(kFloats)> LoadCentered(const uint8_t* x,
+                                                   size_t lanes,
+                                                   ByteFormat format) {
+  return hn::ConvertTo(kFloats,
+                       hn::Sub(LoadWidened(kInts, x, lanes, format.flip),
+                               hn::Set(kInts, format.zero)));
+}
+
+void DequantizeBytes(const uint8_t* x, int64_t count, float scale,
+                     ByteFormat format, float* y) {
+  ForEachVector(count, [=](size_t i, size_t lanes) HWY_ATTR {
+    hn::StoreN(
+        hn::Mul(LoadCentered(x + i, lanes, format), hn::Set(kFloats, scale)),
+        kFloats, y + i, lanes);
+  });
+}
+
+// The least and the greatest of `x` and zero. The least is NaN if any is.
+std::array<float, 2> FindRange(const float* x, int64_t count) {
+  const size_t step = hn::Lanes(kFloats);
+  auto low = hn::Zero(kFloats);
+  auto high = low;
+  auto is_nan = hn::MaskFalse(kFloats);
+  const auto add = [&](auto a, auto b) HWY_ATTR {
+    low = hn::Min(low, hn::Min(a, b));
+    high = hn::Max(high, hn::Max(a, b));
+    is_nan = hn::Or(is_nan, hn::IsEitherNaN(a, b));
+  };
+  for (; count >= static_cast<int64_t>(2 * step);
+       count -= 2 * step, x += 2 * step)
+    add(hn::LoadU(kFloats, x), hn::LoadU(kFloats, x + step));
+  ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
+    add(LoadSome(kFloats, x + i, lanes), hn::Zero(kFloats));
+  });
+  return {hn::AllFalse(kFloats, is_nan)
+              ? hn::ReduceMin(kFloats, low)
+              : std::numeric_limits<float>::quiet_NaN(),
+          hn::ReduceMax(kFloats, high)};
+}
+
+// Combines `count` elements. An operand whose step is 0 stays on one.
+void CombineBytes(const QuantizedBinaryOp& op, const Operands& operands,
+                  std::array<int64_t, 3> offsets, std::array<int64_t, 2> steps,
+                  int64_t count) {
+  const uint8_t* a = operands.input(0).data<uint8_t>() + offsets[0];
+  const uint8_t* b = operands.input(1).data<uint8_t>() + offsets[1];
+  uint8_t* y = operands.output(0).mutable_data<uint8_t>() + offsets[2];
+  const ByteFormat a_format(operands.type(0), op.a.zero_point);
+  const ByteFormat b_format(operands.type(1), op.b.zero_point);
+  const ByteFormat y_format(operands.output(0).type(), op.y.zero_point,
+                            op.clamp);
+  const auto a_factor = hn::Set(kFloats, op.a.scale / op.y.scale);
+  const auto b_factor =
+      hn::Set(kFloats, op.multiply ? op.b.scale : op.b.scale / op.y.scale);
+  if (!op.multiply && steps[0] == 1 && steps[1] == 1) {
+    return StoreQuantized(
+        y_format, count, y, [=](size_t i, size_t lanes) HWY_ATTR {
+          return hn::MulAdd(
+              LoadCentered(a + i, lanes, a_format), a_factor,
+              hn::Mul(LoadCentered(b + i, lanes, b_format), b_factor));
+        });
+  }
+  const auto a_first = hn::Set(
+      kFloats, static_cast<float>((*a ^ a_format.flip) - a_format.zero));
+  const auto b_first = hn::Set(
+      kFloats, static_cast<float>((*b ^ b_format.flip) - b_format.zero));
+  StoreQuantized(
+      y_format, count, y,
+      [=, multiply = op.multiply](size_t i, size_t lanes) HWY_ATTR {
+        const auto left =
+            steps[0] == 0 ? a_first : LoadCentered(a + i, lanes, a_format);
+        const auto right = hn::Mul(
+            steps[1] == 0 ? b_first : LoadCentered(b + i, lanes, b_format),
+            b_factor);
+        return multiply ? hn::Mul(hn::Mul(left, a_factor), right)
+                        : hn::MulAdd(left, a_factor, right);
+      });
+}
+
+// Pools one row of the output, whose image starts at `image`.
+void MaxPoolRow(const uint8_t* image, const WindowAxes& axes, int64_t channels,
+                uint8_t flip, int64_t row, uint8_t* y) {
+  const hn::ScalableTag<uint8_t> d;
+  const IndexRange rows = axes[0].TapsOf(row);
+  for (int64_t column = 0; column < axes[1].output; ++column, y += channels) {
+    const IndexRange columns = axes[1].TapsOf(column);
+    ForEachVectorOf(d, channels, [&](size_t channel, size_t lanes) HWY_ATTR {
+      auto best = hn::Zero(d);
+      for (int64_t i = rows.begin; i < rows.end; ++i) {
+        for (int64_t j = columns.begin; j < columns.end; ++j) {
+          const uint8_t* pixel = image + (axes[0].At(row, i) * axes[1].input +
+                                          axes[1].At(column, j)) *
+                                             channels;
+          best = hn::Max(best, hn::Xor(LoadSome(d, pixel + channel, lanes),
+                                       hn::Set(d, flip)));
+        }
+      }
+      hn::StoreN(hn::Xor(best, hn::Set(d, flip)), d, y + channel, lanes);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+namespace {
+
+HWY_EXPORT(CombineBytes);
+HWY_EXPORT(DequantizeBytes);
+HWY_EXPORT(FindRange);
+HWY_EXPORT(MaxPoolRow);
+HWY_EXPORT(QuantizeFloats);
+
+int32_t ByteAt(const Tensor& tensor, int64_t index) {
+  const uint8_t flip = SignFlip(tensor.type());
+  return (tensor.data<uint8_t>()[index] ^ flip) - flip;
+}
+
+int32_t ZeroPoint(const Operands& operands, int64_t index) {
+  return operands.has_input(2) ? ByteAt(operands.input(2), index) : 0;
+}
+
+void QuantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
+  const float* x = operands.input(0).data<float>() + run.elements.begin;
+  const float* scales = operands.input(1).data<float>() + run.parameter;
+  const DataType type = operands.output(0).type();
+  uint8_t* y = operands.output(0).mutable_data<uint8_t>() + run.elements.begin;
+  if (run.step == 0) {
+    return HWY_DYNAMIC_DISPATCH(QuantizeFloats)(
+        x, run.elements.size(), *scales,
+        ByteFormat(type, ZeroPoint(operands, run.parameter)), y);
+  }
+  const QuantizedRange range = QuantizedRange::Of(type);
+  for (int64_t i = 0; i < run.elements.size(); ++i)
+    y[i] = range.Quantize(x[i] / scales[i],
+                          ZeroPoint(operands, run.parameter + i));
+}
+
+void DequantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
+  const uint8_t* x = operands.input(0).data<uint8_t>() + run.elements.begin;
+  const float* scales = operands.input(1).data<float>() + run.parameter;
+  float* y = operands.output(0).mutable_data<float>() + run.elements.begin;
+  const int64_t count = run.elements.size();
+  if (run.step == 0) {
+    return HWY_DYNAMIC_DISPATCH(DequantizeBytes)(
+        x, count, *scales,
+        ByteFormat(operands.type(0), ZeroPoint(operands, run.parameter)), y);
+  }
+  const uint8_t flip = SignFlip(operands.type(0));
+  const uint8_t* zeros = operands.has_input(2)
+                             ? operands.input(2).data<uint8_t>() + run.parameter
+                             : nullptr;
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = static_cast<float>((x[i] ^ flip) -
+                              (zeros == nullptr ? flip : zeros[i] ^ flip)) *
+           scales[i];
+}
+
+Kernel RunByRuns(const LinearQuantizationOp& op,
+                 void (*convert)(const Operands&, const ScaleLayout::Run&)) {
+  return SimpleKernel([&op, convert](RunContext& context) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const ScaleLayout layout, op.Layout(context));
+    context.ParallelRanges(
+        context.input(0).size(), 1, [&](IndexRange range, int) {
+          layout.ForEachRun(range, [&](const ScaleLayout::Run& run) {
+            convert(context, run);
+          });
+        });
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<Kernel> CreateQuantize(const QuantizeOp& op,
+                                      const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(request.RequireType(0, DataType::kFloat));
+  ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
+  if (!IsByte(request.output_type(0)) || op.precision != DataType::kFloat)
+    return Unsupported("it does not quantise to 8-bit integers in float");
+  return RunByRuns(op, QuantizeRun);
+}
+
+absl::StatusOr<Kernel> CreateDequantize(const DequantizeOp& op,
+                                        const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
+  if (!IsByte(request.type(0)) || request.output_type(0) != DataType::kFloat)
+    return Unsupported("it does not turn 8-bit integers into floats");
+  return RunByRuns(op, DequantizeRun);
+}
+
+absl::Status RunDynamicQuantize(const DynamicQuantizeOp& /*op*/,
+                                RunContext& context) {
+  const Tensor& x = context.input(0);
+  std::array<std::array<float, 2>, kMaxThreads> ranges;
+  std::fill_n(ranges.begin(), context.threads(), std::array<float, 2>{});
+  const auto widen = [](std::array<float, 2>& range,
+                        std::array<float, 2> other) {
+    range = {std::isnan(other[0]) ? other[0] : std::min(range[0], other[0]),
+             std::max(range[1], other[1])};
+  };
+  context.ParallelRanges(x.size(), 1, [&](IndexRange part, int thread) {
+    widen(ranges[thread], HWY_DYNAMIC_DISPATCH(FindRange)(
+                              x.data<float>() + part.begin, part.size()));
+  });
+  for (int thread = 1; thread < context.threads(); ++thread)
+    widen(ranges[0], ranges[thread]);
+  const DynamicQuantizeOp::Parameters parameters =
+      DynamicQuantizeOp::WriteParameters(ranges[0][0], ranges[0][1], context);
+  context.ParallelRanges(x.size(), 1, [&](IndexRange part, int) {
+    HWY_DYNAMIC_DISPATCH(QuantizeFloats)(
+        x.data<float>() + part.begin, part.size(), parameters.scale,
+        ByteFormat(DataType::kUint8, parameters.zero_point),
+        context.output(0).mutable_data<uint8_t>() + part.begin);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunQuantizedBinary(const QuantizedBinaryOp& op,
+                                RunContext& context) {
+  const Shape& shape = context.output(0).shape();
+  const Shape strides[] = {BroadcastStrides(context.shape(0), shape),
+                           BroadcastStrides(context.shape(1), shape)};
+  // The trailing axes through which each input either runs or stands still.
+  int64_t outer_rank = std::ssize(shape);
+  int64_t width = 1;
+  std::array<int64_t, 2> steps = {1, 1};
+  for (; outer_rank > 0; width *= shape[--outer_rank]) {
+    const int64_t axis = outer_rank - 1;
+    if (shape[axis] == 1) continue;
+    const std::array<int64_t, 2> moves = {strides[0][axis] != 0,
+                                          strides[1][axis] != 0};
+    if (width > 1 && moves != steps) break;
+    steps = moves;
+  }
+  context.ParallelRanges(
+      context.output(0).size(), 1, [&](IndexRange range, int) {
+        for (int64_t first = range.begin; first < range.end;) {
+          const int64_t within = first % width;
+          const int64_t count = std::min(width - within, range.end - first);
+          std::array<int64_t, 3> offsets = {within * steps[0],
+                                            within * steps[1], first};
+          for (int64_t axis = outer_rank - 1, line = first / width; axis >= 0;
+               line /= shape[axis--]) {
+            for (int i : {0, 1})
+              offsets[i] += line % shape[axis] * strides[i][axis];
+          }
+          HWY_DYNAMIC_DISPATCH(CombineBytes)(op, context, offsets, steps,
+                                             count);
+          first += count;
+        }
+      });
+  return absl::OkStatus();
+}
+
+absl::Status RunByteMaxPool(const ByteMaxPoolOp& op, RunContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const WindowAxes axes, op.Axes(context));
+  const Tensor& x = context.input(0);
+  const Tensor& y = context.output(0);
+  const int64_t row_size = y.dim(2) * y.dim(3);
+  context.ParallelRanges(
+      y.dim(0) * y.dim(1), row_size, [&](IndexRange rows, int) {
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+          const uint8_t* image =
+              x.data<uint8_t>() + row / y.dim(1) * (x.size() / x.dim(0));
+          HWY_DYNAMIC_DISPATCH(MaxPoolRow)(
+              image, axes, x.dim(3), SignFlip(x.type()), row % y.dim(1),
+              y.mutable_data<uint8_t>() + row * row_size);
+        }
+      });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddQuantizedElementwiseKernels(KernelTable& table) {
+  table.Add(CreateDequantize);
+  table.Add(CreateQuantize);
+  table.Add(RunByteMaxPool);
+  table.Add(RunDynamicQuantize);
+  table.Add(RunQuantizedBinary);
+}
+
+}  // namespace ortolan::onednn
+#endif  // HWY_ONCE

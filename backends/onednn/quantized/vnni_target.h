@@ -1,0 +1,11 @@
+// Adds the Highway target that has 8-bit dot products. Include it before any
+// Highway header.
+
+#ifndef ORTOLAN_BACKENDS_ONEDNN_QUANTIZED_VNNI_TARGET_H_
+#define ORTOLAN_BACKENDS_ONEDNN_QUANTIZED_VNNI_TARGET_H_
+
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+
+#endif  // ORTOLAN_BACKENDS_ONEDNN_QUANTIZED_VNNI_TARGET_H_
