@@ -30,7 +30,7 @@ absl::StatusOr<Kernel> CreateRandom(const OpType& op,
     Engine engine;
   };
   auto source = std::make_shared<Source>();
-  source->engine.seed(op.seed ? *op.seed : std::random_device()());
+  source->engine.seed(op.seed ? *op.seed : NextDefaultSeed());
   return SimpleKernel([&op, source](RunContext& context) {
     absl::MutexLock lock(source->mutex);
     return kDraw(op, context, source->engine);

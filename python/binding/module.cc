@@ -12,6 +12,7 @@
 #include "python/binding/session.h"
 #include "python/binding/values.h"
 #include "runtime/base/status.h"
+#include "runtime/ops/generator.h"
 
 namespace ortolan::python {
 namespace {
@@ -53,6 +54,7 @@ void BindTypes(py::module_& module) {
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
+  module.def("set_seed", SetDefaultSeed);
   BindTypes(module);
   BindOptions(module);
   BindCustomOps(module);

@@ -47,13 +47,15 @@ class ModelSource:
             return ModelSource(content=model.SerializeToString())
         raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
 
-    def load(self, options: _native.SessionOptions) -> _native.Session:
+    def load(
+        self, options: _native.SessionOptions, save: _native.SaveRequest | None
+    ) -> _native.Session:
         if self.content is None:
             assert self.path is not None
-            return _native.load_file(os.fsencode(self.path), options)
+            return _native.load_file(os.fsencode(self.path), options, save)
         if self.path is not None:
             options.set_external_data_folder(os.fsencode(os.path.dirname(self.path)))
-        return _native.load_bytes(self.content, options)
+        return _native.load_bytes(self.content, options, save)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.content is not None:

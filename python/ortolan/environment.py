@@ -70,7 +70,7 @@ def set_global_thread_pool_sizes(
 
 def set_seed(seed: int) -> None:
     """Seeds the random operators of later sessions, where the model gives no seed."""
-    _native.set_seed(seed)
+    _native.set_seed(seed % 2**32)
 
 
 def has_collective_ops() -> bool:

@@ -163,6 +163,14 @@ class SessionOptions:
         if self._load_cancelled:
             raise errors.ModelLoadCanceled("loading the model was cancelled")
 
+    def _save_request(self) -> _native.SaveRequest | None:
+        if not self.optimized_model_filepath:
+            return None
+        request = _native.SaveRequest(os.fsencode(self.optimized_model_filepath))
+        for key, value in self._config.items():
+            request.set_config_entry(key, value)
+        return request
+
     def _to_native(self) -> _native.SessionOptions:
         native = _native.SessionOptions()
         threads = (

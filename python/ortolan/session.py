@@ -100,7 +100,7 @@ class InferenceSession:
         prefix = os.fsencode(options.profile_file_prefix)
         self._trace = _native.ChromeTrace(prefix) if options.enable_profiling else None
         start_ns = _native.ChromeTrace.now()
-        self._session = self._source.load(options._to_native())
+        self._session = self._source.load(options._to_native(), options._save_request())
         if self._trace:
             self._trace.add_session_event("session_initialization", start_ns)
             self._session.set_trace(self._trace)

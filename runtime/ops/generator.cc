@@ -1,7 +1,9 @@
 #include "runtime/ops/generator.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <random>
 
 #include "runtime/ir/parse_context.h"
 #include "runtime/ops/arguments.h"
@@ -121,7 +123,20 @@ OpPtr ParseDropout(ParseContext& context) {
   return Expanded();
 }
 
+// Zero until SetDefaultSeed; then the seed in the high half, and one more than
+// the number of seeds given in the low half.
+std::atomic<uint64_t> default_seed_state = 0;
+
 }  // namespace
+
+void SetDefaultSeed(uint32_t seed) {
+  default_seed_state = (uint64_t{seed} << 32) + 1;
+}
+
+uint32_t NextDefaultSeed() {
+  if (default_seed_state == 0) return std::random_device()();
+  return std::mt19937_64(default_seed_state++)();
+}
 
 absl::Status ConstantOfShapeOp::Infer(InferContext& context) const {
   return SetOutputToInputValue(context);

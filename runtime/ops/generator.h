@@ -42,6 +42,11 @@ struct RandomOp : Op {
   std::optional<uint32_t> seed;
 };
 
+// Makes the seeds that NextDefaultSeed gives from now on repeatable.
+void SetDefaultSeed(uint32_t seed);
+// A seed for a node that has none. Thread-safe.
+uint32_t NextDefaultSeed();
+
 // RandomUniform, RandomNormal and their Like forms. Input: shape.
 struct RandomFillOp : RandomOp {
   OpTraits traits() const override {

@@ -23,7 +23,7 @@ def _variables() -> dict[str, str]:
         ]
         return os.pathsep.join([str(entry), *(others if any(others) else [])])
 
-    library = str(ortolan.library_path())
+    library = ortolan.library_path()
     return {
         "PYTHONPATH": first_in("PYTHONPATH", _PACKAGE / "_site"),
         "LD_AUDIT": first_in("LD_AUDIT", (_PACKAGE / "_site" / "redirect.so").resolve()),

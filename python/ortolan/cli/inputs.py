@@ -18,6 +18,8 @@ from ortolan.cli.report import Report, shape_text, table
 _USUAL_SIZES = {"batch": 1, "channel": 3, "height": 224, "width": 224}
 _OTHER_SIZE = 128
 
+Command = Callable[..., Report]
+
 
 @dataclass
 class Inputs:
@@ -189,7 +191,7 @@ class InputRecipe:
 
 def _assignments(
     flag: str, metavar: str, pattern: str, parse: Callable[[str], Any], help: str
-) -> Any:
+) -> Callable[[Command], Command]:
     """A repeatable option whose NAME=VALUE arguments become a dict."""
 
     def collect(
