@@ -76,6 +76,8 @@ class BinTaps {
   }
   // Per bin, those outside the image included.
   int64_t points() const { return points_; }
+// For maxima, whose taps are not merged: whether the bin has points, all in the image.
+bool IsInside(int64_t bin) const { return points_ > 0 && std::ssize(Of(bin)) == 2 * points_; }
 
  private:
   void AddPoint(double x, int64_t size, bool merge) {
@@ -103,34 +105,34 @@ class BinTaps {
 };
 
 template <typename T>
-void AlignPlane(const RoiAlignOp& op, const BinTaps<T>& rows,
-                const BinTaps<T>& columns, const T* image, int64_t width,
-                T* y) {
-  const T points = std::max<T>(
-      static_cast<T>(rows.points()) * static_cast<T>(columns.points()), 1);
+T LargestInBin(const BinTaps<T>& rows, int64_t i, const BinTaps<T>& columns, int64_t j, const T* image, int64_t width) {
+  // A point outside the image counts as zero.
+  T result = rows.IsInside(i) && columns.IsInside(j) ? -std::numeric_limits<T>::infinity() : 0;
+  for (const auto& row : rows.Of(i)) {
+    for (const auto& column : columns.Of(j)) result = MaxOrNan(result, row.weight * column.weight * image[row.index * width + column.index]);
+  }
+  return result;
+}
+
+// Several planes at once share the walk through the taps.
+template <int kPlanes, typename T>
+void AlignPlanes(const RoiAlignOp& op, const BinTaps<T>& rows, const BinTaps<T>& columns, const T* images, int64_t pixels, int64_t width, T* y) {
+  const T points = std::max<T>(static_cast<T>(rows.points()) * static_cast<T>(columns.points()), 1);
+  const int64_t bins = op.height * op.width;
   for (int64_t i = 0; i < op.height; ++i) {
-    for (int64_t j = 0; j < op.width; ++j) {
-      // A point outside the image counts as zero.
-      const bool all_inside =
-          std::ssize(rows.Of(i)) == 2 * rows.points() &&
-          std::ssize(columns.Of(j)) == 2 * columns.points() &&
-          rows.points() > 0 && columns.points() > 0;
-      T result =
-          op.maximum && all_inside ? -std::numeric_limits<T>::infinity() : 0;
+    for (int64_t j = 0; j < op.width; ++j, ++y) {
+      if (op.maximum) {
+        for (int p = 0; p < kPlanes; ++p) y[p * bins] = LargestInBin(rows, i, columns, j, images + p * pixels, width);
+        continue;
+      }
+      T sums[kPlanes] = {};
       for (const auto& row : rows.Of(i)) {
-        const T* line = image + row.index * width;
-        if (op.maximum) {
-          for (const auto& column : columns.Of(j))
-            result = MaxOrNan(result,
-                              row.weight * column.weight * line[column.index]);
-        } else {
-          T sum = 0;
-          for (const auto& column : columns.Of(j))
-            sum += column.weight * line[column.index];
-          result += row.weight * sum;
+        for (const auto& column : columns.Of(j)) {
+          const T* pixel = images + row.index * width + column.index;
+          for (int p = 0; p < kPlanes; ++p) sums[p] += row.weight * column.weight * pixel[p * pixels];
         }
       }
-      *y++ = op.maximum ? result : result / points;
+      for (int p = 0; p < kPlanes; ++p) y[p * bins] = sums[p] / points;
     }
   }
 }
@@ -144,7 +146,9 @@ absl::Status AlignRegions(const RoiAlignOp& op, const RunContext& context) {
     ABSL_RETURN_IF_ERROR(CheckRegion(boxes + 4 * i, op.spatial_scale,
                                      static_cast<double>(samples[i]),
                                      x.dim(0)));
-  const int64_t channels = x.dim(1);
+  constexpr int kTogether = 8;
+const int64_t channels = x.dim(1);
+const int64_t pixels = x.dim(2) * x.dim(3);
   const int64_t bins = op.height * op.width;
   context.ParallelRanges(
       std::ssize(samples), 16 * channels * bins,
@@ -155,16 +159,13 @@ absl::Status AlignRegions(const RoiAlignOp& op, const RunContext& context) {
           const T* box = boxes + 4 * region;
           columns.Build(op, box[0], box[2], op.width, x.dim(3));
           rows.Build(op, box[1], box[3], op.height, x.dim(2));
-          for (int64_t c = 0; c < channels; ++c) {
-            AlignPlane(op, rows, columns,
-                       x.data<T>() + (samples[region] * channels + c) *
-                                         x.dim(2) * x.dim(3),
-                       x.dim(3),
-                       context.output(0).mutable_data<T>() +
-                           (region * channels + c) * bins);
-          }
-        }
-      });
+          for (int64_t c = 0; c < channels;) {
+        const bool several = c + kTogether <= channels;
+        (several ? AlignPlanes<kTogether, T> : AlignPlanes<1, T>)(op, rows, columns, x.data<T>() + (samples[region] * channels + c) * pixels, pixels, x.dim(3), context.output(0).mutable_data<T>() + (region * channels + c) * bins);
+        c += several ? kTogether : 1;
+      }
+    }
+  });
   return absl::OkStatus();
 }
 

@@ -26,6 +26,7 @@ const KernelTable* NewTable() {
   AddGridSampleKernels(*table);
   AddRecurrentKernels(*table);
   AddEinsumKernels(*table);
+  AddLaneNormKernels(*table);
   return table;
 }
 

@@ -23,6 +23,7 @@ void AddGroupNormKernels(KernelTable& table);
 void AddGridSampleKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddEinsumKernels(KernelTable& table);
+void AddLaneNormKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

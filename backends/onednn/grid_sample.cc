@@ -1,140 +1,149 @@
-// GridSample. The taps of a block of points are worked out once, for all
-// channels.
+// GridSample. The taps of a block of points are worked out once, and then
+// gathered from every channel.
 
 #include <algorithm>
-#include <cmath>
+#include <cstdint>
+#include <limits>
 
 #include "runtime/backend/kernel_table.h"
 #include "runtime/ops/grid.h"
-#include "runtime/ops/interpolation.h"
 
-namespace ortolan::onednn {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/grid_sample.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "backends/onednn/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kBlock = 128;
+using OffsetTag = hn::RebindToSigned<FloatTag>;
+using Offsets = hn::Vec<OffsetTag>;
 
-// A point reads the first `count` of its taps: those that are not zeros.
-template <int kTaps>
-struct Point {
+constexpr int64_t kBlock = 64;
+constexpr int kMostTaps = 4 * 4 * 4;
+
+// What one vector of points reads. A negative offset stands for a zero.
+struct Taps {
   int count;
   // Zero, or NaN for a point that is.
-  float initial;
-  float weights[kTaps];
-  int64_t offsets[kTaps];
+  Floats initial;
+  Offsets offsets[kMostTaps];
+  Floats weights[kMostTaps];
 };
 
-constexpr int Power(int base, int exponent) {
-  return exponent == 0 ? 1 : base * Power(base, exponent - 1);
+Offsets Pixels(const GridSampleOp& op, Floats index, int32_t size) {
+  const OffsetTag di;
+  if (op.padding == GridSampleOp::kReflection && size > 1) {
+    const Floats period = Splat(2 * static_cast<float>(size - op.align_corners));
+    const Floats phase = hn::NegMulAdd(hn::Floor(index / period), period, index);
+    index = hn::Min(phase, period - phase - Splat(!op.align_corners));
+  }
+  const Offsets pixel = hn::ConvertTo(di, index);
+  const Offsets clamped = hn::Min(hn::Max(pixel, hn::Zero(di)), hn::Set(di, size - 1));
+  return op.padding == GridSampleOp::kZeros ? hn::IfThenElse(pixel == clamped, pixel, hn::Set(di, -1)) : clamped;
 }
 
-// `kWidth` taps along each of `kAxes` axes.
-template <int kWidth, int kAxes>
-void Locate(const GridSampleOp& op, const float* coordinates,
-            const int64_t* sizes, Point<Power(kWidth, kAxes)>& point) {
-  float weights[kAxes][kWidth];
-  int64_t pixels[kAxes][kWidth];
-  point.count = 0;
-  point.initial = NAN;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    const float position =
-        op.Position(coordinates[kAxes - 1 - axis], sizes[axis]);
-    if (std::isnan(position)) return;
-    auto base =
-        kWidth == 1 ? std::llrint(position) : static_cast<int64_t>(position);
-    if (kWidth > 1 && static_cast<float>(base) > position) --base;
-    const float fraction = position - static_cast<float>(base);
-    for (int i = 0; i < kWidth; ++i) {
-      const int step = i - (kWidth - 1) / 2;
-      pixels[axis][i] = op.Pixel(base + step, sizes[axis]);
-      weights[axis][i] =
-          kWidth == 1 ? 1
-          : kWidth == 2
-              ? (i == 0 ? 1 - fraction : fraction)
-              : static_cast<float>(CubicWeight(
-                    fraction - static_cast<float>(step), op.kCubicCoefficient));
-    }
-  }
-  point.initial = 0;
-  int count = 0;
-  for (int tap = 0; tap < Power(kWidth, kAxes); ++tap) {
-    float weight = 1;
-    int64_t offset = 0;
-    bool inside = true;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      const int i = tap / Power(kWidth, kAxes - 1 - axis) % kWidth;
-      weight *= weights[axis][i];
-      offset = offset * sizes[axis] + pixels[axis][i];
-      inside &= pixels[axis][i] >= 0;
-    }
-    point.weights[count] = weight;
-    point.offsets[count] = offset;
-    count += inside;
-  }
-  point.count = count;
+// Of the pixel `step` after the one that a point lies `fraction` beyond.
+Floats Weight(ResizeMode mode, Floats fraction, int step) {
+  constexpr auto kA = static_cast<float>(GridSampleOp::kCubicCoefficient);
+  if (mode == ResizeMode::kNearest) return Splat(1);
+  const Floats distance = hn::Abs(fraction - Splat(static_cast<float>(step)));
+  if (mode == ResizeMode::kLinear) return step == 0 ? Splat(1) - fraction : fraction;
+  return step == 0 || step == 1 ? Polynomial(distance, 1.0f, 0.0f, -kA - 3, kA + 2) : Polynomial(distance, -4 * kA, 8 * kA, -5 * kA, kA);
 }
 
-template <int kTaps>
-float Read(const Point<kTaps>& point, const float* image) {
-  float sum = point.initial;
-  if (point.count == kTaps) {
-    for (int i = 0; i < kTaps; ++i)
-      sum += point.weights[i] * image[point.offsets[i]];
-  } else {
-    for (int i = 0; i < point.count; ++i)
-      sum += point.weights[i] * image[point.offsets[i]];
+// Multiplies the taps by those of an inner axis.
+void AddAxis(const GridSampleOp& op, Floats coordinate, int32_t size, Taps& taps) {
+  const OffsetTag di;
+  const Floats length = Splat(static_cast<float>(size));
+  const Floats shifted = coordinate + Splat(1);
+  const Floats position = Clamp(op.align_corners ? shifted * Splat(0.5f) * (length - Splat(1)) : (shifted * length - Splat(1)) * Splat(0.5f), -0x1p60f, 0x1p60f);
+  taps.initial = hn::IfThenElse(hn::IsNaN(position), position, taps.initial);
+  const Floats base = op.mode == ResizeMode::kNearest ? hn::Round(position) : hn::Floor(position);
+  const int width = op.mode == ResizeMode::kNearest ? 1 : op.mode == ResizeMode::kLinear ? 2 : 4;
+  // Backwards, since the taps so far are also the first of the new ones.
+  for (int i = width - 1; i >= 0; --i) {
+    const int step = i - (width - 1) / 2;
+    const Offsets pixel = Pixels(op, base + Splat(static_cast<float>(step)), size);
+    const Floats weight = Weight(op.mode, position - base, step);
+    for (int outer = 0; outer < taps.count; ++outer) {
+      const Offsets offset = taps.offsets[outer];
+      taps.offsets[i * taps.count + outer] = hn::IfNegativeThenElse(hn::Or(offset, pixel), hn::Set(di, -1), offset * hn::Set(di, size) + pixel);
+      taps.weights[i * taps.count + outer] = taps.weights[outer] * weight;
+    }
+  }
+  taps.count *= width;
+}
+
+void Locate(const GridSampleOp& op, const float* grid, int64_t count, ShapeView image, Taps& taps) {
+  taps.count = 1;
+  taps.initial = Splat(0);
+  taps.offsets[0] = hn::Zero(OffsetTag());
+  taps.weights[0] = Splat(1);
+  const int axes = static_cast<int>(image.size());
+  const Offsets points = hn::Iota(OffsetTag(), 0) * hn::Set(OffsetTag(), axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    AddAxis(op, hn::GatherIndexN(FloatTag(), grid + axes - 1 - axis, points, std::min(count, kFloatLanes)), static_cast<int32_t>(image[axis]), taps);
+  }
+}
+
+HWY_INLINE Floats Read(const Taps& taps, const float* image) {
+  const OffsetTag di;
+  Floats sum = taps.initial;
+  for (int i = 0; i < taps.count; ++i) {
+    const auto inside = hn::RebindMask(FloatTag(), taps.offsets[i] >= hn::Zero(di));
+    sum = hn::MulAdd(taps.weights[i], hn::MaskedGatherIndex(inside, FloatTag(), image, taps.offsets[i]), sum);
   }
   return sum;
 }
 
-template <int kWidth, int kAxes>
-void Sample(const GridSampleOp& op, const RunContext& context) {
+}  // namespace
+
+// Points are counted through the whole batch.
+void SamplePoints(const GridSampleOp& op, const RunContext& context, IndexRange range) {
   const Tensor& x = context.input(0);
+  const ShapeView image = ShapeView(x.shape()).subspan(2);
+  const int64_t pixels = NumElements(image);
   const int64_t channels = x.dim(1);
-  const int64_t pixels = x.size() / x.dim(0) / channels;
   const int64_t points = context.output(0).size() / x.dim(0) / channels;
-  const int64_t blocks = CeilDiv(points, kBlock);
-  context.ParallelRanges(
-      x.dim(0) * blocks,
-      std::min(points, kBlock) * (channels + 4) * kWidth * kAxes,
-      [&](IndexRange range, int /*thread*/) {
-        Point<Power(kWidth, kAxes)> block[kBlock];
-        for (int64_t task = range.begin; task < range.end; ++task) {
-          const int64_t sample = task / blocks;
-          const int64_t first = task % blocks * kBlock;
-          const int64_t count = std::min(kBlock, points - first);
-          const float* grid = context.input(1).data<float>() +
-                              (sample * points + first) * kAxes;
-          for (int64_t i = 0; i < count; ++i)
-            Locate<kWidth, kAxes>(op, grid + i * kAxes, &x.shape()[2],
-                                  block[i]);
-          for (int64_t plane = sample * channels;
-               plane < (sample + 1) * channels; ++plane) {
-            const float* image = x.data<float>() + plane * pixels;
-            float* y = context.output(0).mutable_data<float>() +
-                       plane * points + first;
-            for (int64_t i = 0; i < count; ++i) y[i] = Read(block[i], image);
-          }
-        }
-      });
+  Taps block[kBlock / kFloatLanes];
+  for (int64_t first = range.begin; first < range.end;) {
+    const int64_t sample = first / points;
+    const int64_t count = std::min({kBlock, range.end - first, (sample + 1) * points - first});
+    for (int64_t i = 0; i < count; i += kFloatLanes) {
+      Locate(op, context.input(1).data<float>() + (first + i) * image.size(), count - i, image, block[i / kFloatLanes]);
+    }
+    const float* plane = x.data<float>() + sample * channels * pixels;
+    float* y = context.output(0).mutable_data<float>() + sample * channels * points + first % points;
+    for (int64_t c = 0; c < channels; ++c, plane += pixels, y += points) {
+      ForEachVector(count, [&](int64_t i, int64_t lanes) HWY_ATTR { StoreUpTo(Read(block[i / kFloatLanes], plane), y + i, lanes); });
+    }
+    first += count;
+  }
 }
 
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+namespace {
+
+HWY_EXPORT(SamplePoints);
+
 absl::Status RunGridSample(const GridSampleOp& op, RunContext& context) {
-  // By mode, and then by the number of axes.
-  static constexpr void (*kSamplers[3][3])(const GridSampleOp&,
-                                           const RunContext&) = {
-      {Sample<1, 1>, Sample<1, 2>, Sample<1, 3>},
-      {Sample<2, 1>, Sample<2, 2>, Sample<2, 3>},
-      {Sample<4, 1>, Sample<4, 2>, Sample<4, 3>}};
-  kSamplers[static_cast<int>(op.mode)][context.rank(0) - 3](op, context);
+  const Tensor& x = context.input(0);
+  if (x.size() / x.dim(0) / x.dim(1) > std::numeric_limits<int32_t>::max()) return Unsupported("an image has more than 2^31 pixels");
+  context.ParallelRanges(context.output(0).size() / x.dim(1), 4 * (x.dim(1) + 1), [&](IndexRange points, int /*thread*/) { HWY_DYNAMIC_DISPATCH(SamplePoints)(op, context, points); });
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> CreateGridSample(const GridSampleOp& op,
-                                        const KernelRequest& request) {
+absl::StatusOr<Kernel> CreateGridSample(const GridSampleOp& op, const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(request.RequireType(0, DataType::kFloat));
   ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
-  return SimpleKernel(
-      [&op](RunContext& context) { return RunGridSample(op, context); });
+  return SimpleKernel([&op](RunContext& context) { return RunGridSample(op, context); });
 }
 
 }  // namespace
@@ -142,3 +151,4 @@ absl::StatusOr<Kernel> CreateGridSample(const GridSampleOp& op,
 void AddGridSampleKernels(KernelTable& table) { table.Add(CreateGridSample); }
 
 }  // namespace ortolan::onednn
+#endif  // HWY_ONCE

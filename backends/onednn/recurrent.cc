@@ -233,14 +233,15 @@ class RecurrentStep {
         .bias = buffers.weights + layout_.hidden_bias()};
     const IndexRange gates = {kind == GateStep::kGruUpdate ? 2 : 0,
                               kind == GateStep::kGruReset ? 2 : layout_.gates};
-    for (int64_t i = 0; i < gates.size(); ++i) {
-      // Going to and fro starts each step on the weights that are still in
-      // cache.
-      const int64_t gate = step % 2 == 0 ? gates.begin + i : gates.end - 1 - i;
-      const int64_t column =
-          (share.direction * layout_.gates + gate) * layout_.padded;
-      MultiplyBlock(product, share.samples,
-                    {column + share.units.begin, column + share.units.end});
+    // Going to and fro starts each step on the weights that are still in cache.
+    constexpr int64_t kPiece = 128;
+    const int64_t pieces = CeilDiv(share.units.size(), kPiece);
+    const int64_t count = gates.size() * pieces;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = step % 2 == 0 ? i : count - 1 - i;
+      const int64_t gate = (share.direction * layout_.gates + gates.begin + index / pieces) * layout_.padded;
+      const int64_t first = share.units.begin + index % pieces * kPiece;
+      MultiplyBlock(product, share.samples, {gate + first, gate + std::min(first + kPiece, share.units.end)});
     }
   }
 

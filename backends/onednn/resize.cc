@@ -10,103 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/resize_pass.h"
 #include "runtime/backend/kernel_table.h"
 #include "runtime/ops/lanes.h"
 
 namespace ortolan::onednn {
 namespace {
-
-// y = the weighted sum of an even number of rows.
-template <typename RowOfTap>
-void Blend(int64_t taps, const float* weights, RowOfTap row_of, int64_t count,
-           float* __restrict y) {
-  for (int64_t tap = 0; tap < taps; tap += 2) {
-    const float* a = row_of(tap);
-    const float* b = row_of(tap + 1);
-    const float a_weight = weights[tap];
-    const float b_weight = weights[tap + 1];
-    if (tap == 0) {
-      for (int64_t i = 0; i < count; ++i)
-        y[i] = a_weight * a[i] + b_weight * b[i];
-    } else {
-      for (int64_t i = 0; i < count; ++i)
-        y[i] += a_weight * a[i] + b_weight * b[i];
-    }
-  }
-}
-
-// Of a fixed size, the copies are single moves.
-template <size_t kBytes>
-void Pick(absl::Span<const int64_t> indices, size_t bytes, const std::byte* x,
-          std::byte* y) {
-  if (kBytes != 0) bytes = kBytes;
-  for (int64_t index : indices) {
-    std::memcpy(y, x + index * bytes, bytes);
-    y += bytes;
-  }
-}
-
-// One axis of a block of `outer` lanes, whose items take `item_bytes`.
-struct Pass {
-  Pass(ResizePass table, const AxisLanes& lanes, size_t element_size)
-      : taps(table.taps),
-        outer(lanes.outer),
-        input(lanes.length),
-        output(table.output),
-        item_bytes(lanes.inner * element_size),
-        indices(std::move(table.indices)),
-        weights(table.weights.begin(), table.weights.end()) {}
-
-  void Apply(const std::byte* x, std::byte* y) const {
-    for (int64_t lane = 0; lane < outer;
-         ++lane, x += input * item_bytes, y += output * item_bytes) {
-      if (taps > 1) {
-        Interpolate(reinterpret_cast<const float*>(x),
-                    reinterpret_cast<float*>(y));
-      } else {
-        (item_bytes == 4   ? Pick<4>
-         : item_bytes == 1 ? Pick<1>
-         : item_bytes == 8 ? Pick<8>
-                           : Pick<0>)(indices, item_bytes, x, y);
-      }
-    }
-  }
-
-  void Interpolate(const float* x, float* __restrict y) const {
-    const int64_t width = item_bytes / sizeof(float);
-    const int64_t* index = indices.data();
-    const float* weight = weights.data();
-    if (width == 1 && taps == 2) {
-      for (int64_t i = 0; i < output; ++i)
-        y[i] = weight[2 * i] * x[index[2 * i]] +
-               weight[2 * i + 1] * x[index[2 * i + 1]];
-    } else if (width < 8) {
-      for (int64_t i = 0; i < output; ++i, index += taps, weight += taps) {
-        for (int64_t j = 0; j < width; ++j) {
-          float sum = 0;
-          for (int64_t tap = 0; tap < taps; tap += 2)
-            sum += weight[tap] * x[index[tap] * width + j] +
-                   weight[tap + 1] * x[index[tap + 1] * width + j];
-          *y++ = sum;
-        }
-      }
-    } else {
-      for (int64_t i = 0; i < output; ++i, index += taps, weight += taps) {
-        Blend(
-            taps, weight, [&](int64_t tap) { return x + index[tap] * width; },
-            width, y + i * width);
-      }
-    }
-  }
-
-  int64_t taps;
-  int64_t outer;
-  int64_t input;
-  int64_t output;
-  size_t item_bytes;
-  std::vector<int64_t> indices;
-  std::vector<float> weights;
-};
 
 class Resizer {
  public:
@@ -138,7 +47,7 @@ class Resizer {
     // Rows that several outputs blend are resized once, and kept.
     if (across_ && across_->taps > 1 && across_->taps <= kMaxKept &&
         across_->output >= across_->input && !within_.empty())
-      kept_rows_ = across_->taps;
+      kept_rows_ = kMaxKept;
   }
 
   // No row on the way is larger than the first and the last.
@@ -150,12 +59,12 @@ class Resizer {
   }
 
   size_t table_bytes() const {
-    size_t entries = across_ ? across_->indices.size() : 0;
-    for (const Pass& pass : within_) entries += pass.indices.size();
-    return entries * (sizeof(int64_t) + sizeof(float));
-  }
+    size_t bytes = across_ ? across_->table_bytes() : 0;
+ for (const AxisResizer& axis : within_) bytes += axis.table_bytes();
+ return bytes;
+}
 
-  void Run(const RunContext& context) const {
+void Run(const RunContext& context) const {
     context.ParallelRanges(rows_, slot_bytes() / sizeof(float),
                            [&](IndexRange rows, int thread) {
                              ResizeRows(rows, context.input(0).data(),
@@ -180,19 +89,22 @@ class Resizer {
 
   void ResizeRows(IndexRange rows, const std::byte* x, std::byte* output,
                   std::byte* scratch) const {
+    if (!across_) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) ResizeRow(x + row * input_bytes_, output + row * output_bytes_, scratch);
+      return;
+    }
+    const int64_t taps = across_->taps;
     const std::byte* kept[kMaxKept] = {};
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      std::byte* y = output + row * output_bytes_;
-      if (!across_) {
-        ResizeRow(x + row * input_bytes_, y, scratch);
-        continue;
+    const std::byte* plane = x + rows.begin / across_->output * across_->input * input_bytes_;
+    int64_t position = rows.begin % across_->output;
+    for (int64_t row = rows.begin; row < rows.end; ++row, ++position) {
+      if (position == across_->output) {
+        position = 0;
+        plane += across_->input * input_bytes_;
       }
-      const int64_t taps = across_->taps;
-      const int64_t first_tap = row % across_->output * taps;
-      const int64_t* indices = &across_->indices[first_tap];
-      const float* weights = &across_->weights[first_tap];
-      const std::byte* plane =
-          x + row / across_->output * across_->input * input_bytes_;
+      std::byte* y = output + row * output_bytes_;
+      const int64_t* indices = &across_->indices[position * taps];
+      const float* weights = &across_->weights[position * taps];
       auto source = [&](int64_t tap) {
         return plane + indices[tap] * input_bytes_;
       };
@@ -203,7 +115,7 @@ class Resizer {
       } else if (kept_rows_ > 0) {
         // The taps of one output are neighbours, so they never share a slot.
         auto resized = [&](int64_t tap) {
-          const int64_t slot = indices[tap] % taps;
+          const int64_t slot = indices[tap] % kMaxKept;
           std::byte* result = scratch + (3 + slot) * slot_bytes();
           if (kept[slot] != source(tap))
             ResizeRow(kept[slot] = source(tap), result, scratch);
@@ -224,8 +136,8 @@ class Resizer {
     }
   }
 
-  std::optional<Pass> across_;
-  std::vector<Pass> within_;
+  std::optional<AxisResizer> across_;
+  std::vector<AxisResizer> within_;
   int64_t rows_ = 0;
   size_t input_bytes_ = 0;
   size_t output_bytes_ = 0;

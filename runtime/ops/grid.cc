@@ -31,7 +31,7 @@ absl::StatusOr<OpPtr> ParseAffineGrid(ParseContext& context) {
 }  // namespace
 
 int64_t GridSampleOp::OutsidePixel(int64_t index, int64_t size) const {
-  if (padding == kZeros || size == 0) return -1;
+  if (padding == kZeros) return -1;
   if (padding == kBorder || size == 1)
     return std::clamp<int64_t>(index, 0, size - 1);
   // The mirrors stand on the outer pixels' centres, or on their outer edges.
@@ -52,7 +52,8 @@ absl::Status GridSampleOp::Infer(InferContext& context) const {
   shape.front() = context.shape(0)[0];
   shape.back() = axes;
   ABSL_RETURN_IF_ERROR(ExpectShape(context, 1, "grid", shape));
-  shape.pop_back();
+  if (NumElements(ShapeView(context.shape(0)).subspan(2)) == 0) return Invalid("cannot sample the empty image ", ShapeString(context.shape(0)));
+shape.pop_back();
   shape.insert(shape.begin() + 1, context.shape(0)[1]);
   return context.SetOutput(0, shape);
 }

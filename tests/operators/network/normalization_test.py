@@ -68,6 +68,7 @@ def test_lp_norm(p, axis):
 def test_lrn_and_mean_variance_norm():
     x = normal(2, 7, 3, 4, scale=5)
     node("LRN", x, size=5, alpha=0.1).matches_ort()
+    node("LRN", x, size=3, alpha=0.1, beta=0.4, bias=2.0).matches_ort()
     node("MeanVarianceNormalization", x).matches_ort()
     node("MeanVarianceNormalization", x, axes=[1, 2]).matches_ort()
 

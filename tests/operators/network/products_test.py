@@ -79,7 +79,7 @@ SIZES = {"b": 2, "h": 3, "i": 17, "j": 35, "k": 6, "l": 400, "m": 300, "z": 0, "
         "bihj,hjk->bik",
         "bij,jhk->bihk",
         "bihj,jhk->kib",
-        "ij,k->i",
+        "ij,k->i", "bihj->jb", "bij,jb->ibj",
         "iz,zj",
         "ioj,jko->iko",
         "ij,jk,kh",
@@ -113,6 +113,7 @@ def test_einsum_broadcasts_an_axis_of_one():
     [
         ("ij,jk", "axis 0 must be 3"),
         ("ijk,kl", "differ in rank"),
+("ijk,lm", "perm"),
         ("ii,kl", "not square"),
         ("ij", "1 terms for 2 inputs"),
         ("i.j,kl", "letters"),
