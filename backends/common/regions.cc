@@ -76,8 +76,11 @@ class BinTaps {
   }
   // Per bin, those outside the image included.
   int64_t points() const { return points_; }
-// For maxima, whose taps are not merged: whether the bin has points, all in the image.
-bool IsInside(int64_t bin) const { return points_ > 0 && std::ssize(Of(bin)) == 2 * points_; }
+  // For maxima, whose taps are not merged: whether the bin has points, all in
+  // the image.
+  bool IsInside(int64_t bin) const {
+    return points_ > 0 && std::ssize(Of(bin)) == 2 * points_;
+  }
 
  private:
   void AddPoint(double x, int64_t size, bool merge) {
@@ -105,31 +108,42 @@ bool IsInside(int64_t bin) const { return points_ > 0 && std::ssize(Of(bin)) == 
 };
 
 template <typename T>
-T LargestInBin(const BinTaps<T>& rows, int64_t i, const BinTaps<T>& columns, int64_t j, const T* image, int64_t width) {
+T LargestInBin(const BinTaps<T>& rows, int64_t i, const BinTaps<T>& columns,
+               int64_t j, const T* image, int64_t width) {
   // A point outside the image counts as zero.
-  T result = rows.IsInside(i) && columns.IsInside(j) ? -std::numeric_limits<T>::infinity() : 0;
+  T result = rows.IsInside(i) && columns.IsInside(j)
+                 ? -std::numeric_limits<T>::infinity()
+                 : 0;
   for (const auto& row : rows.Of(i)) {
-    for (const auto& column : columns.Of(j)) result = MaxOrNan(result, row.weight * column.weight * image[row.index * width + column.index]);
+    for (const auto& column : columns.Of(j))
+      result = MaxOrNan(result, row.weight * column.weight *
+                                    image[row.index * width + column.index]);
   }
   return result;
 }
 
 // Several planes at once share the walk through the taps.
 template <int kPlanes, typename T>
-void AlignPlanes(const RoiAlignOp& op, const BinTaps<T>& rows, const BinTaps<T>& columns, const T* images, int64_t pixels, int64_t width, T* y) {
-  const T points = std::max<T>(static_cast<T>(rows.points()) * static_cast<T>(columns.points()), 1);
+void AlignPlanes(const RoiAlignOp& op, const BinTaps<T>& rows,
+                 const BinTaps<T>& columns, const T* images, int64_t pixels,
+                 int64_t width, T* y) {
+  const T points = std::max<T>(
+      static_cast<T>(rows.points()) * static_cast<T>(columns.points()), 1);
   const int64_t bins = op.height * op.width;
   for (int64_t i = 0; i < op.height; ++i) {
     for (int64_t j = 0; j < op.width; ++j, ++y) {
       if (op.maximum) {
-        for (int p = 0; p < kPlanes; ++p) y[p * bins] = LargestInBin(rows, i, columns, j, images + p * pixels, width);
+        for (int p = 0; p < kPlanes; ++p)
+          y[p * bins] =
+              LargestInBin(rows, i, columns, j, images + p * pixels, width);
         continue;
       }
       T sums[kPlanes] = {};
       for (const auto& row : rows.Of(i)) {
         for (const auto& column : columns.Of(j)) {
           const T* pixel = images + row.index * width + column.index;
-          for (int p = 0; p < kPlanes; ++p) sums[p] += row.weight * column.weight * pixel[p * pixels];
+          for (int p = 0; p < kPlanes; ++p)
+            sums[p] += row.weight * column.weight * pixel[p * pixels];
         }
       }
       for (int p = 0; p < kPlanes; ++p) y[p * bins] = sums[p] / points;
@@ -147,8 +161,8 @@ absl::Status AlignRegions(const RoiAlignOp& op, const RunContext& context) {
                                      static_cast<double>(samples[i]),
                                      x.dim(0)));
   constexpr int kTogether = 8;
-const int64_t channels = x.dim(1);
-const int64_t pixels = x.dim(2) * x.dim(3);
+  const int64_t channels = x.dim(1);
+  const int64_t pixels = x.dim(2) * x.dim(3);
   const int64_t bins = op.height * op.width;
   context.ParallelRanges(
       std::ssize(samples), 16 * channels * bins,
@@ -160,12 +174,19 @@ const int64_t pixels = x.dim(2) * x.dim(3);
           columns.Build(op, box[0], box[2], op.width, x.dim(3));
           rows.Build(op, box[1], box[3], op.height, x.dim(2));
           for (int64_t c = 0; c < channels;) {
-        const bool several = c + kTogether <= channels;
-        (several ? AlignPlanes<kTogether, T> : AlignPlanes<1, T>)(op, rows, columns, x.data<T>() + (samples[region] * channels + c) * pixels, pixels, x.dim(3), context.output(0).mutable_data<T>() + (region * channels + c) * bins);
-        c += several ? kTogether : 1;
-      }
-    }
-  });
+            const bool several = c + kTogether <= channels;
+            (several ? AlignPlanes<kTogether, T>
+                     : AlignPlanes<1, T>)(op, rows, columns,
+                                          x.data<T>() +
+                                              (samples[region] * channels + c) *
+                                                  pixels,
+                                          pixels, x.dim(3),
+                                          context.output(0).mutable_data<T>() +
+                                              (region * channels + c) * bins);
+            c += several ? kTogether : 1;
+          }
+        }
+      });
   return absl::OkStatus();
 }
 

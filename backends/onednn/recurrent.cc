@@ -239,9 +239,13 @@ class RecurrentStep {
     const int64_t count = gates.size() * pieces;
     for (int64_t i = 0; i < count; ++i) {
       const int64_t index = step % 2 == 0 ? i : count - 1 - i;
-      const int64_t gate = (share.direction * layout_.gates + gates.begin + index / pieces) * layout_.padded;
+      const int64_t gate =
+          (share.direction * layout_.gates + gates.begin + index / pieces) *
+          layout_.padded;
       const int64_t first = share.units.begin + index % pieces * kPiece;
-      MultiplyBlock(product, share.samples, {gate + first, gate + std::min(first + kPiece, share.units.end)});
+      MultiplyBlock(
+          product, share.samples,
+          {gate + first, gate + std::min(first + kPiece, share.units.end)});
     }
   }
 

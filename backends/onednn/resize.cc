@@ -60,11 +60,11 @@ class Resizer {
 
   size_t table_bytes() const {
     size_t bytes = across_ ? across_->table_bytes() : 0;
- for (const AxisResizer& axis : within_) bytes += axis.table_bytes();
- return bytes;
-}
+    for (const AxisResizer& axis : within_) bytes += axis.table_bytes();
+    return bytes;
+  }
 
-void Run(const RunContext& context) const {
+  void Run(const RunContext& context) const {
     context.ParallelRanges(rows_, slot_bytes() / sizeof(float),
                            [&](IndexRange rows, int thread) {
                              ResizeRows(rows, context.input(0).data(),
@@ -90,19 +90,35 @@ void Run(const RunContext& context) const {
   void ResizeRows(IndexRange rows, const std::byte* x, std::byte* output,
                   std::byte* scratch) const {
     if (!across_) {
-      for (int64_t row = rows.begin; row < rows.end; ++row) ResizeRow(x + row * input_bytes_, output + row * output_bytes_, scratch);
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        ResizeRow(x + row * input_bytes_, output + row * output_bytes_,
+                  scratch);
       return;
+    }
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t first = row % across_->output;
+      const IndexRange positions = {
+          first, std::min(across_->output, first + rows.end - row)};
+      ResizePlane(x + row / across_->output * across_->input * input_bytes_,
+                  positions, output + row * output_bytes_, scratch);
+      row += positions.size();
+    }
+  }
+
+  // Makes some of the rows that come from one position of the outer axes.
+  void ResizePlane(const std::byte* plane, IndexRange positions, std::byte* y,
+                   std::byte* scratch) const {
+    if (within_.size() == 1 && within_[0].picks_by_windows()) {
+      return within_[0].PickRows(
+          plane,
+          absl::MakeSpan(across_->indices)
+              .subspan(positions.begin, positions.size()),
+          y);
     }
     const int64_t taps = across_->taps;
     const std::byte* kept[kMaxKept] = {};
-    const std::byte* plane = x + rows.begin / across_->output * across_->input * input_bytes_;
-    int64_t position = rows.begin % across_->output;
-    for (int64_t row = rows.begin; row < rows.end; ++row, ++position) {
-      if (position == across_->output) {
-        position = 0;
-        plane += across_->input * input_bytes_;
-      }
-      std::byte* y = output + row * output_bytes_;
+    for (int64_t position = positions.begin; position < positions.end;
+         ++position, y += output_bytes_) {
       const int64_t* indices = &across_->indices[position * taps];
       const float* weights = &across_->weights[position * taps];
       auto source = [&](int64_t tap) {

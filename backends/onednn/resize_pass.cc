@@ -15,9 +15,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 
-void BlendPairHere(const float* a, float a_weight, const float* b, float b_weight, bool accumulate, int64_t count, float* y) {
+void BlendPairHere(const float* a, float a_weight, const float* b,
+                   float b_weight, bool accumulate, int64_t count, float* y) {
   ForEachVector(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
-    const Floats sum = hn::MulAdd(Splat(a_weight), LoadUpTo(a + i, lanes), Splat(b_weight) * LoadUpTo(b + i, lanes));
+    const Floats sum = hn::MulAdd(Splat(a_weight), LoadUpTo(a + i, lanes),
+                                  Splat(b_weight) * LoadUpTo(b + i, lanes));
     StoreUpTo(accumulate ? sum + LoadUpTo(y + i, lanes) : sum, y + i, lanes);
   });
 }
@@ -25,20 +27,43 @@ void BlendPairHere(const float* a, float a_weight, const float* b, float b_weigh
 void FindWindows(AxisResizer& axis) {
   std::vector<int64_t> windows;
   for (int64_t first = 0; first < axis.output; first += kFloatLanes) {
-    const auto [lowest, highest] = std::ranges::minmax(absl::MakeSpan(axis.indices).subspan(first * axis.taps, kFloatLanes * axis.taps));
+    const auto [lowest, highest] = std::ranges::minmax(
+        absl::MakeSpan(axis.indices)
+            .subspan(first * axis.taps, kFloatLanes * axis.taps));
     if (highest - lowest >= kFloatLanes) return;
-    windows.push_back(std::min(lowest, std::max<int64_t>(axis.input - kFloatLanes, 0)));
+    windows.push_back(
+        std::min(lowest, std::max<int64_t>(axis.input - kFloatLanes, 0)));
   }
   axis.window_lanes.resize(windows.size() * axis.taps * kFloatLanes);
   axis.window_weights.resize(axis.window_lanes.size());
   for (int64_t i = 0; i < axis.output; ++i) {
     for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      const int64_t slot = (i / kFloatLanes * axis.taps + tap) * kFloatLanes + i % kFloatLanes;
-      axis.window_lanes[slot] = static_cast<int32_t>(axis.indices[i * axis.taps + tap] - windows[i / kFloatLanes]);
+      const int64_t slot =
+          (i / kFloatLanes * axis.taps + tap) * kFloatLanes + i % kFloatLanes;
+      axis.window_lanes[slot] = static_cast<int32_t>(
+          axis.indices[i * axis.taps + tap] - windows[i / kFloatLanes]);
       axis.window_weights[slot] = axis.weights[i * axis.taps + tap];
     }
   }
   axis.windows = std::move(windows);
+}
+
+void PickRowsHere(const AxisResizer& axis, const float* x,
+                  absl::Span<const int64_t> rows, float* y) {
+  const int64_t input = axis.input;
+  const int64_t output = axis.output;
+  const int64_t* const windows = axis.windows.data();
+  const int32_t* const lanes = axis.window_lanes.data();
+  for (const int64_t row : rows) {
+    const int64_t* start = windows;
+    ForEachVector(output, [&](int64_t i, int64_t count) HWY_ATTR {
+      StoreUpTo(
+          hn::TableLookupLanes(LoadUpTo(x + row * input + *start++, input),
+                               hn::SetTableIndices(FloatTag(), lanes + i)),
+          y + i, count);
+    });
+    y += output;
+  }
 }
 
 void ApplyWindows(const AxisResizer& axis, const float* x, float* y) {
@@ -50,10 +75,15 @@ void ApplyWindows(const AxisResizer& axis, const float* x, float* y) {
   const float* weights = axis.window_weights.data();
   ForEachVector(axis.output, [&](int64_t i, int64_t count) HWY_ATTR {
     const Floats window = LoadUpTo(x + *start++, input);
-    auto pick = [&](int64_t tap) HWY_ATTR { return hn::TableLookupLanes(window, hn::SetTableIndices(d, lanes + tap * kFloatLanes)); };
+    auto pick = [&](int64_t tap) HWY_ATTR {
+      return hn::TableLookupLanes(
+          window, hn::SetTableIndices(d, lanes + tap * kFloatLanes));
+    };
     Floats sum = pick(0);
     if (taps > 1) sum *= hn::LoadU(d, weights);
-    for (int64_t tap = 1; tap < taps; ++tap) sum = hn::MulAdd(pick(tap), hn::LoadU(d, weights + tap * kFloatLanes), sum);
+    for (int64_t tap = 1; tap < taps; ++tap)
+      sum =
+          hn::MulAdd(pick(tap), hn::LoadU(d, weights + tap * kFloatLanes), sum);
     StoreUpTo(sum, y + i, count);
     lanes += taps * kFloatLanes;
     weights += taps * kFloatLanes;
@@ -69,11 +99,13 @@ namespace {
 
 HWY_EXPORT(BlendPairHere);
 HWY_EXPORT(FindWindows);
+HWY_EXPORT(PickRowsHere);
 HWY_EXPORT(ApplyWindows);
 
 // Of a fixed size, the copies are single moves.
 template <size_t kBytes>
-void Pick(absl::Span<const int64_t> indices, size_t bytes, const std::byte* x, std::byte* y) {
+void Pick(absl::Span<const int64_t> indices, size_t bytes, const std::byte* x,
+          std::byte* y) {
   if (kBytes != 0) bytes = kBytes;
   for (int64_t index : indices) {
     std::memcpy(y, x + index * bytes, bytes);
@@ -87,17 +119,24 @@ void Interpolate(const AxisResizer& axis, const float* x, float* __restrict y) {
   const int64_t* index = axis.indices.data();
   const float* weight = axis.weights.data();
   if (width == 1 && taps == 2) {
-    for (int64_t i = 0; i < axis.output; ++i) y[i] = weight[2 * i] * x[index[2 * i]] + weight[2 * i + 1] * x[index[2 * i + 1]];
+    for (int64_t i = 0; i < axis.output; ++i)
+      y[i] = weight[2 * i] * x[index[2 * i]] +
+             weight[2 * i + 1] * x[index[2 * i + 1]];
     return;
   }
-  for (int64_t i = 0; i < axis.output; ++i, index += taps, weight += taps, y += width) {
+  for (int64_t i = 0; i < axis.output;
+       ++i, index += taps, weight += taps, y += width) {
     if (width >= 8) {
-      Blend(taps, weight, [&](int64_t tap) { return x + index[tap] * width; }, width, y);
+      Blend(
+          taps, weight, [&](int64_t tap) { return x + index[tap] * width; },
+          width, y);
       continue;
     }
     for (int64_t j = 0; j < width; ++j) {
       float sum = 0;
-      for (int64_t tap = 0; tap < taps; tap += 2) sum += weight[tap] * x[index[tap] * width + j] + weight[tap + 1] * x[index[tap + 1] * width + j];
+      for (int64_t tap = 0; tap < taps; tap += 2)
+        sum += weight[tap] * x[index[tap] * width + j] +
+               weight[tap + 1] * x[index[tap + 1] * width + j];
       y[j] = sum;
     }
   }
@@ -105,29 +144,53 @@ void Interpolate(const AxisResizer& axis, const float* x, float* __restrict y) {
 
 }  // namespace
 
-void BlendPair(const float* a, float a_weight, const float* b, float b_weight, bool accumulate, int64_t count, float* y) {
-  HWY_DYNAMIC_DISPATCH(BlendPairHere)(a, a_weight, b, b_weight, accumulate, count, y);
+void BlendPair(const float* a, float a_weight, const float* b, float b_weight,
+               bool accumulate, int64_t count, float* y) {
+  HWY_DYNAMIC_DISPATCH(BlendPairHere)(a, a_weight, b, b_weight, accumulate,
+                                      count, y);
 }
 
-AxisResizer::AxisResizer(ResizePass pass, const AxisLanes& lanes, size_t element_size)
-    : taps(pass.taps), outer(lanes.outer), input(lanes.length), output(pass.output), item_bytes(lanes.inner * element_size), indices(std::move(pass.indices)), weights(pass.weights.begin(), pass.weights.end()) {
-  if (lanes.inner == 1 && element_size == sizeof(float)) HWY_DYNAMIC_DISPATCH(FindWindows)(*this);
+AxisResizer::AxisResizer(ResizePass pass, const AxisLanes& lanes,
+                         size_t element_size)
+    : taps(pass.taps),
+      outer(lanes.outer),
+      input(lanes.length),
+      output(pass.output),
+      item_bytes(lanes.inner * element_size),
+      indices(std::move(pass.indices)),
+      weights(pass.weights.begin(), pass.weights.end()) {
+  if (lanes.inner == 1 && element_size == sizeof(float))
+    HWY_DYNAMIC_DISPATCH(FindWindows)(*this);
 }
 
 void AxisResizer::Apply(const std::byte* x, std::byte* y) const {
-  for (int64_t lane = 0; lane < outer; ++lane, x += input * item_bytes, y += output * item_bytes) {
+  for (int64_t lane = 0; lane < outer;
+       ++lane, x += input * item_bytes, y += output * item_bytes) {
     if (!windows.empty()) {
-      HWY_DYNAMIC_DISPATCH(ApplyWindows)(*this, reinterpret_cast<const float*>(x), reinterpret_cast<float*>(y));
+      HWY_DYNAMIC_DISPATCH(ApplyWindows)(*this,
+                                         reinterpret_cast<const float*>(x),
+                                         reinterpret_cast<float*>(y));
     } else if (taps > 1) {
-      Interpolate(*this, reinterpret_cast<const float*>(x), reinterpret_cast<float*>(y));
+      Interpolate(*this, reinterpret_cast<const float*>(x),
+                  reinterpret_cast<float*>(y));
     } else {
-      (item_bytes == 4 ? Pick<4> : item_bytes == 1 ? Pick<1> : item_bytes == 8 ? Pick<8> : Pick<0>)(indices, item_bytes, x, y);
+      (item_bytes == 4   ? Pick<4>
+       : item_bytes == 1 ? Pick<1>
+       : item_bytes == 8 ? Pick<8>
+                         : Pick<0>)(indices, item_bytes, x, y);
     }
   }
 }
 
+void AxisResizer::PickRows(const std::byte* x, absl::Span<const int64_t> rows,
+                           std::byte* y) const {
+  HWY_DYNAMIC_DISPATCH(PickRowsHere)(*this, reinterpret_cast<const float*>(x),
+                                     rows, reinterpret_cast<float*>(y));
+}
+
 size_t AxisResizer::table_bytes() const {
-  return indices.size() * (sizeof(int64_t) + sizeof(float)) + window_lanes.size() * (sizeof(int32_t) + sizeof(float));
+  return indices.size() * (sizeof(int64_t) + sizeof(float)) +
+         window_lanes.size() * (sizeof(int32_t) + sizeof(float));
 }
 
 }  // namespace ortolan::onednn

@@ -98,32 +98,42 @@ OpPtr ExpandToPairs(const EinsumOp& op, ParseContext& context) {
 // both inputs.
 bool IsElementwise(const EinsumOp& op) {
   const std::string labels = absl::StrJoin(op.inputs, "");
-  return !absl::StrContains(op.output, kEllipsis) && std::ranges::all_of(op.inputs, [&](const std::string& term) {
-    return !term.empty() && std::ranges::all_of(term, [&](char label) {
-      return label != kEllipsis && std::ranges::count(absl::StrContains(op.output, label) ? term : labels, label) == 1;
-    });
-  });
+  return !absl::StrContains(op.output, kEllipsis) &&
+         std::ranges::all_of(op.inputs, [&](const std::string& term) {
+           return !term.empty() && std::ranges::all_of(term, [&](char label) {
+             return label != kEllipsis &&
+                    std::ranges::count(
+                        absl::StrContains(op.output, label) ? term : labels,
+                        label) == 1;
+           });
+         });
 }
 
 // Sums over what the output lacks, and lays the rest out as the output does.
-ValueId Align(Expansion& graph, ValueId x, std::string_view term, std::string_view output) {
+ValueId Align(Expansion& graph, ValueId x, std::string_view term,
+              std::string_view output) {
   Expansion::List permutation;
   Expansion::List summed;
   Expansion::List missing;
-  // Transposing first checks the rank. It leaves the summed axes where they are.
+  // Transposing first checks the rank. It leaves the summed axes where they
+  // are.
   std::string order(output);
-  std::erase_if(order, [&](char label) { return !absl::StrContains(term, label); });
+  std::erase_if(order,
+                [&](char label) { return !absl::StrContains(term, label); });
   auto next = order.begin();
   for (int64_t axis = 0; axis < std::ssize(term); ++axis) {
     const bool kept = absl::StrContains(order, term[axis]);
-    permutation.push_back(kept ? static_cast<int64_t>(term.find(*next++)) : axis);
+    permutation.push_back(kept ? static_cast<int64_t>(term.find(*next++))
+                               : axis);
     if (!kept) summed.push_back(axis);
   }
   for (int64_t axis = 0; axis < std::ssize(output); ++axis) {
-    if ( !absl::StrContains(term, output[axis])) missing.push_back(axis);
+    if (!absl::StrContains(term, output[axis])) missing.push_back(axis);
   }
   x = graph.Transpose(x, permutation);
-  if (!summed.empty()) x = graph.Emit("ReduceSum", {x, graph.Ints(summed)}, {{"keepdims", int64_t{0}}});
+  if (!summed.empty())
+    x = graph.Emit("ReduceSum", {x, graph.Ints(summed)},
+                   {{"keepdims", int64_t{0}}});
   return missing.empty() ? x : graph.Unsqueeze(x, missing);
 }
 
@@ -131,7 +141,8 @@ OpPtr ExpandToElementwise(const EinsumOp& op, ParseContext& context) {
   Expansion graph(context);
   const ValueId first = Align(graph, context.input(0), op.inputs[0], op.output);
   if (op.inputs.size() == 1) return graph.Finish(first);
-  return graph.Finish(graph.Emit("Mul", {first, Align(graph, context.input(1), op.inputs[1], op.output)}));
+  return graph.Finish(graph.Emit(
+      "Mul", {first, Align(graph, context.input(1), op.inputs[1], op.output)}));
 }
 
 absl::StatusOr<OpPtr> ParseEinsum(ParseContext& context) {
@@ -144,8 +155,9 @@ absl::StatusOr<OpPtr> ParseEinsum(ParseContext& context) {
     if (!context.has_input(i)) return Invalid("input ", i, " is omitted");
   }
   if (op.inputs.size() > 2) return ExpandToPairs(op, context);
-  if (IsFloating(context.element_type(0)) && IsElementwise(op)) return ExpandToElementwise(op, context);
- return MakeOp(op);
+  if (IsFloating(context.element_type(0)) && IsElementwise(op))
+    return ExpandToElementwise(op, context);
+  return MakeOp(op);
 }
 
 // A label for each axis. Those of the ellipsis count up to -1, so that they

@@ -52,8 +52,10 @@ absl::Status GridSampleOp::Infer(InferContext& context) const {
   shape.front() = context.shape(0)[0];
   shape.back() = axes;
   ABSL_RETURN_IF_ERROR(ExpectShape(context, 1, "grid", shape));
-  if (NumElements(ShapeView(context.shape(0)).subspan(2)) == 0) return Invalid("cannot sample the empty image ", ShapeString(context.shape(0)));
-shape.pop_back();
+  if (NumElements(ShapeView(context.shape(0)).subspan(2)) == 0)
+    return Invalid("cannot sample the empty image ",
+                   ShapeString(context.shape(0)));
+  shape.pop_back();
   shape.insert(shape.begin() + 1, context.shape(0)[1]);
   return context.SetOutput(0, shape);
 }

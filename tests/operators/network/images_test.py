@@ -162,7 +162,8 @@ BOXES = floats(1, 2, 9, 7.5, -6.1, -3.3, 4, 30, 5, 5, 5.2, 5.1, 40, 40, 50, 50).
 )
 def test_roi_align(mode, ratio, coordinates):
     node(
-        "RoiAlign", normal(2, 11, 8, 11),
+        "RoiAlign",
+        normal(2, 11, 8, 11),
         BOXES,
         ints(0, 1, 1, 0),
         opset=16,
