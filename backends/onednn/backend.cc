@@ -27,6 +27,12 @@ const KernelTable* NewTable() {
   AddRecurrentKernels(*table);
   AddEinsumKernels(*table);
   AddLaneNormKernels(*table);
+  AddCastKernels(*table);
+  AddExactElementwiseKernels(*table);
+  AddIndexingKernels(*table);
+  AddMovementKernels(*table);
+  AddReductionKernels(*table);
+  AddTopKKernels(*table);
   return table;
 }
 

@@ -24,6 +24,12 @@ void AddGridSampleKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddEinsumKernels(KernelTable& table);
 void AddLaneNormKernels(KernelTable& table);
+void AddCastKernels(KernelTable& table);
+void AddExactElementwiseKernels(KernelTable& table);
+void AddIndexingKernels(KernelTable& table);
+void AddMovementKernels(KernelTable& table);
+void AddReductionKernels(KernelTable& table);
+void AddTopKKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

@@ -1,10 +1,10 @@
 #include "runtime/ops/elementwise.h"
 
-#include <optional>
 #include <string_view>
 
 #include "runtime/ir/parse_context.h"
 #include "runtime/ops/arguments.h"
+#include "runtime/tensor/convert.h"
 
 namespace ortolan {
 namespace {
@@ -79,7 +79,6 @@ constexpr BinaryName kBinaryNames[] = {
     {"LessOrEqual", BinaryKind::kLessOrEqual},
     {"Mul", BinaryKind::kMul},
     {"Or", BinaryKind::kOr},
-    {"Pow", BinaryKind::kPow},
     {"Sub", BinaryKind::kSub},
     {"Xor", BinaryKind::kXor},
 };
@@ -119,6 +118,21 @@ OpPtr ParseBinary(BinaryKind kind, ParseContext& context) {
     AlignSecondInput(context, context.Int("axis"));
   }
   return MakeOp(BinaryOp(kind));
+}
+
+// A constant exponent takes the type of a floating base if that loses nothing,
+// since kernels are fastest on one type.
+OpPtr ParsePow(ParseContext& context) {
+  const DataType type = context.element_type(0);
+  const Tensor* exponent = context.constant_input(1);
+  if (IsFloating(type) && exponent != nullptr && exponent->size() == 1 &&
+      exponent->type() != type) {
+    const auto value = ElementAs<double>(*exponent);
+    const Tensor converted = NumberAs(context, value, type, exponent->shape());
+    if (ElementAs<double>(converted) == value)
+      context.SetInput(1, context.Constant(converted));
+  }
+  return ParseBinary(BinaryKind::kPow, context);
 }
 
 ValueId EmitChain(std::string_view op_type, ParseContext& context) {
@@ -238,6 +252,7 @@ void RegisterElementwiseOps(OpRegistry& registry) {
   registry.Add("Mean", ParseMean);
   registry.Add("Mod", ParseMod);
   registry.Add("PRelu", ParsePRelu);
+  registry.Add("Pow", ParsePow);
   registry.Add("Where", ParsePlain<WhereOp>);
 }
 

@@ -1,0 +1,322 @@
+// Gather and scatter, in two passes: the first checks the indices and turns
+// them into byte offsets, and the second moves the data.
+
+#include "runtime/ops/indexing.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "backends/common/arithmetic.h"
+#include "backends/common/elements.h"
+#include "backends/onednn/copy_planes.h"
+#include "backends/onednn/refusals.h"
+#include "backends/onednn/strided_copy.h"
+#include "runtime/backend/kernel_table.h"
+#include "runtime/ops/arguments.h"
+#include "runtime/ops/lanes.h"
+
+namespace ortolan::onednn {
+namespace {
+
+// Indices that lie `spacing` apart and count along one axis of the data.
+struct IndexRun {
+  int64_t first = 0;
+  int64_t count = 0;
+  int64_t spacing = 1;
+  int64_t axis_size = 0;
+  int64_t axis_step = 0;
+};
+
+// Sets offsets[i] to base(i) plus the place of the i-th index.
+template <typename Index, typename Base>
+absl::Status ResolveAs(const Index* indices, IndexRun run, Base base,
+                       int64_t* offsets) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    const int64_t index = indices[run.first + i * run.spacing];
+    const int64_t position = index + (index >> 63 & run.axis_size);
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(run.axis_size))
+      return IndexOutOfRange(index, run.axis_size);
+    offsets[i] = base(i) + position * run.axis_step;
+  }
+  return absl::OkStatus();
+}
+
+template <typename Base>
+absl::Status Resolve(const Tensor& indices, IndexRun run, Base base,
+                     int64_t* offsets) {
+  return indices.type() == DataType::kInt64
+             ? ResolveAs(indices.data<int64_t>(), run, base, offsets)
+             : ResolveAs(indices.data<int32_t>(), run, base, offsets);
+}
+
+// The pieces of the data that the indices pick, in order.
+struct Pieces {
+  int64_t count = 0;
+  int64_t bytes = 0;
+  // Finds the offsets of the pieces in a range.
+  std::function<absl::Status(const Tensor& indices, IndexRange range,
+                             int64_t* offsets)>
+      locate;
+};
+
+Pieces ElementPieces(const Operands& operands, int64_t given_axis) {
+  const int axis = AxisIndex(given_axis, operands.rank(0));
+  const int64_t size = ElementSize(operands.type(0));
+  Shape steps = ContiguousStrides(operands.shape(0));
+  for (int64_t& step : steps) step *= size;
+  const IndexRun along = {.axis_size = operands.shape(0)[axis],
+                          .axis_step = steps[axis]};
+  steps[axis] = 0;
+  return {operands.input(1).size(), size,
+          [steps, along](const Tensor& indices, IndexRange range,
+                         int64_t* offsets) -> absl::Status {
+            IndexRun run = along;
+            for (run.first = range.begin; run.first < range.end;
+                 run.first += run.count) {
+              int64_t start = 0;
+              int64_t rest = run.first;
+              for (int d = indices.rank(); d-- > 0; rest /= indices.dim(d))
+                start += rest % indices.dim(d) * steps[d];
+              run.count =
+                  std::min(indices.dim(-1) - run.first % indices.dim(-1),
+                           range.end - run.first);
+              const auto base = [start, step = steps.back()](int64_t i) {
+                return start + i * step;
+              };
+              ABSL_RETURN_IF_ERROR(Resolve(
+                  indices, run, base, offsets + (run.first - range.begin)));
+            }
+            return absl::OkStatus();
+          }};
+}
+
+Pieces TuplePieces(const Operands& operands, int64_t batch_dims) {
+  const ShapeView data = operands.shape(0);
+  const ShapeView shape = operands.shape(1);
+  const Shape sizes(data.begin() + batch_dims,
+                    data.begin() + batch_dims + shape.back());
+  const int64_t bytes = NumElements(data.subspan(batch_dims + shape.back())) *
+                        ElementSize(operands.type(0));
+  const int64_t per_batch =
+      NumElements(shape.subspan(batch_dims, shape.size() - 1 - batch_dims));
+  return {NumElements(shape.first(shape.size() - 1)), bytes,
+          [sizes, bytes, per_batch](const Tensor& indices, IndexRange range,
+                                    int64_t* offsets) -> absl::Status {
+            const int64_t depth = std::ssize(sizes);
+            const int64_t batch_bytes = NumElements(sizes) * bytes;
+            for (int64_t batch = range.begin / per_batch;
+                 batch * per_batch < range.end; ++batch) {
+              std::fill(offsets + std::max<int64_t>(
+                                      batch * per_batch - range.begin, 0),
+                        offsets + std::min((batch + 1) * per_batch, range.end) -
+                            range.begin,
+                        batch * batch_bytes);
+            }
+            int64_t step = bytes;
+            for (int64_t d = depth; d-- > 0; step *= sizes[d]) {
+              const IndexRun run = {range.begin * depth + d, range.size(),
+                                    depth, sizes[d], step};
+              ABSL_RETURN_IF_ERROR(Resolve(
+                  indices, run, [offsets](int64_t i) { return offsets[i]; },
+                  offsets));
+            }
+            return absl::OkStatus();
+          }};
+}
+
+// Calls `use(chunk, offsets)` for chunks of the pieces in `range`.
+template <typename Use>
+absl::Status ForEachChunk(const Pieces& pieces, const Tensor& indices,
+                          IndexRange range, Use use) {
+  constexpr int64_t kChunk = 512;
+  int64_t offsets[kChunk];
+  for (int64_t begin = range.begin; begin < range.end; begin += kChunk) {
+    const IndexRange chunk = {begin, std::min(begin + kChunk, range.end)};
+    ABSL_RETURN_IF_ERROR(pieces.locate(indices, chunk, offsets));
+    use(chunk, offsets);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GatherPieces(const Pieces& pieces, RunContext& context) {
+  const auto gather = [&](IndexRange range) {
+    return ForEachChunk(pieces, context.input(1), range,
+                        [&](IndexRange chunk, const int64_t* offsets) {
+                          GatherUnits({}, offsets, chunk.size(), pieces.bytes,
+                                      context.input(0).data(),
+                                      context.output(0).mutable_data() +
+                                          chunk.begin * pieces.bytes);
+                        });
+  };
+  std::atomic<bool> failed = false;
+  context.ParallelRanges(pieces.count, CopyCost(pieces.bytes) + 1,
+                         [&](IndexRange range, int) {
+                           if (!gather(range).ok()) failed = true;
+                         });
+  // Going through it again names the same index on any number of threads.
+  return failed ? gather({0, pieces.count}) : absl::OkStatus();
+}
+
+// Applies updates, which are consecutive, to the pieces at `offsets`.
+using Update = void (*)(BinaryKind kind, const int64_t* offsets, int64_t count,
+                        int64_t bytes, const std::byte* updates,
+                        std::byte* data);
+
+void Replace(BinaryKind /*kind*/, const int64_t* offsets, int64_t count,
+             int64_t bytes, const std::byte* updates, std::byte* data) {
+  const auto move = [&](auto size) {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(data + offsets[i], updates + i * size, size);
+  };
+  if (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8 || bytes == 16)
+    return WithElementSize(bytes, move);
+  move(bytes);
+}
+
+template <typename T>
+void Accumulate(BinaryKind kind, const int64_t* offsets, int64_t count,
+                int64_t bytes, const std::byte* updates, std::byte* data) {
+  const int64_t length = bytes / sizeof(T);
+  const auto apply = [&](auto combine) {
+    const T* update = reinterpret_cast<const T*>(updates);
+    for (int64_t i = 0; i < count; ++i) {
+      T* target = reinterpret_cast<T*>(data + offsets[i]);
+      for (int64_t j = 0; j < length; ++j)
+        target[j] = combine(target[j], *update++);
+    }
+  };
+  if (kind == BinaryKind::kAdd)
+    return apply([](T a, T b) { return Combine(BinaryKind::kAdd, a, b); });
+  if (kind == BinaryKind::kMul)
+    return apply([](T a, T b) { return Combine(BinaryKind::kMul, a, b); });
+  apply([kind](T a, T b) {
+    return kind == BinaryKind::kMax ? Combine(BinaryKind::kMax, a, b)
+                                    : Combine(BinaryKind::kMin, a, b);
+  });
+}
+
+absl::StatusOr<Update> ChooseUpdate(const ScatterOp& op, DataType type) {
+  if (!op.reduction && type != DataType::kString) return &Replace;
+  if (type == DataType::kFloat) return &Accumulate<float>;
+  if (type == DataType::kDouble) return &Accumulate<double>;
+  if (type == DataType::kInt32) return &Accumulate<int32_t>;
+  if (type == DataType::kInt64) return &Accumulate<int64_t>;
+  return NoKernelFor(type);
+}
+
+using FindPieces = Pieces (*)(const Operands&, int64_t attribute);
+
+absl::StatusOr<Kernel> CreatePieceGather(FindPieces find, int64_t attribute,
+                                         const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
+  return Kernel{
+      .prepare = [=](const PrepareContext& context) -> absl::StatusOr<Step> {
+        return Step{
+            .run = [pieces = find(context, attribute)](RunContext& context) {
+              return GatherPieces(pieces, context);
+            }};
+      }};
+}
+
+absl::StatusOr<Kernel> CreateScatter(const ScatterOp& op, FindPieces find,
+                                     int64_t attribute,
+                                     const KernelRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const Update update, ChooseUpdate(op, request.type(0)));
+  const BinaryKind kind = op.reduction.value_or(BinaryKind::kAdd);
+  return Kernel{
+      .prepare = [=](const PrepareContext& context) -> absl::StatusOr<Step> {
+        if (context.output(0).size() == 0) return Step{};
+        const StridedCopy copy({context.input(0).size()}, {1},
+                               ElementSize(context.type(0)));
+        return Step{
+            .run = [=, pieces = find(context, attribute)](RunContext& context) {
+              std::byte* result = context.output(0).mutable_data();
+              copy.Run(context.input(0).data(), result, context);
+              // On one thread, since indices may repeat.
+              return ForEachChunk(
+                  pieces, context.input(1), {0, pieces.count},
+                  [&](IndexRange chunk, const int64_t* offsets) {
+                    update(kind, offsets, chunk.size(), pieces.bytes,
+                           context.input(2).data() + chunk.begin * pieces.bytes,
+                           result);
+                  });
+            }};
+      }};
+}
+
+absl::StatusOr<Kernel> CreateGatherElements(const GatherElementsOp& op,
+                                            const KernelRequest& request) {
+  return CreatePieceGather(ElementPieces, op.axis, request);
+}
+
+absl::StatusOr<Kernel> CreateGatherND(const GatherNDOp& op,
+                                      const KernelRequest& request) {
+  return CreatePieceGather(TuplePieces, op.batch_dims, request);
+}
+
+absl::StatusOr<Kernel> CreateScatterElements(const ScatterElementsOp& op,
+                                             const KernelRequest& request) {
+  return CreateScatter(op, ElementPieces, op.axis, request);
+}
+
+absl::StatusOr<Kernel> CreateScatterND(const ScatterNDOp& op,
+                                       const KernelRequest& request) {
+  return CreateScatter(op, TuplePieces, 0, request);
+}
+
+// Every row of the data shares one set of offsets.
+absl::Status RunGather(const AxisLanes& lanes, RunContext& context) {
+  const int64_t count = context.input(1).size();
+  const int64_t unit = lanes.inner * ElementSize(context.type(0));
+  int64_t* offsets = context.scratch<int64_t>();
+  ABSL_RETURN_IF_ERROR(Resolve(
+      context.input(1), {0, count, 1, lanes.length, unit},
+      [](int64_t) { return 0; }, offsets));
+  const std::byte* from = context.input(0).data();
+  std::byte* to = context.output(0).mutable_data();
+  const int64_t from_step = lanes.length * unit;
+  const int64_t to_step = count * unit;
+  if (lanes.outer >= std::min<int64_t>(count, 4 * context.threads())) {
+    context.ParallelRanges(
+        lanes.outer, count * CopyCost(unit), [&](IndexRange rows, int) {
+          GatherUnits({rows.size(), from_step, to_step}, offsets, count, unit,
+                      from + rows.begin * from_step, to + rows.begin * to_step);
+        });
+  } else {
+    context.ParallelRanges(
+        count, lanes.outer * CopyCost(unit), [&](IndexRange range, int) {
+          GatherUnits({lanes.outer, from_step, to_step}, offsets + range.begin,
+                      range.size(), unit, from, to + range.begin * unit);
+        });
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> CreateGather(const GatherOp& op,
+                                    const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
+  return Kernel{
+      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+        const int axis = AxisIndex(op.axis, context.rank(0));
+        return Step{
+            .run =
+                [lanes = AxisLanes::Of(context.shape(0), axis, axis + 1)](
+                    RunContext& context) { return RunGather(lanes, context); },
+            .scratch_bytes = context.input(1).size() * sizeof(int64_t)};
+      }};
+}
+
+}  // namespace
+
+void AddIndexingKernels(KernelTable& table) {
+  table.Add(CreateGather);
+  table.Add(CreateGatherElements);
+  table.Add(CreateGatherND);
+  table.Add(CreateScatterElements);
+  table.Add(CreateScatterND);
+}
+
+}  // namespace ortolan::onednn
