@@ -28,6 +28,10 @@ void RunContext::ParallelRanges(
 }
 
 absl::StatusOr<Tensor> RunContext::AllocateOutput(int i, ShapeView shape) {
+  // The executor has put the caller's own tensor there.
+  if (has_output(i) && output(i).data() != nullptr &&
+      shape == output(i).shape())
+    return output(i);
   // An omitted output has no type, so it gets room for the widest.
   ABSL_ASSIGN_OR_RETURN(
       Tensor tensor,

@@ -106,21 +106,25 @@ absl::Status Workspace::FillSlot(const Plan::Action& action,
                                  const Plan::Fill& fill) const {
   const OpTraits& traits = action.instruction->traits;
   const Tensor& pattern = fill.pattern->tensor();
+  const Tensor* destination = fill.output_index >= 0 && !destinations_.empty()
+                                  ? &destinations_[fill.output_index].tensor()
+                                  : nullptr;
+  if (destination != nullptr && destination->type() != pattern.type())
+    destination = nullptr;
   if (traits.late_outputs) {
-    *fill.slot = UnshapedOutput(pattern.type());
+    // AllocateOutput takes the caller's tensor if it turns out to fit.
+    const bool offered = destination != nullptr && destination->size() > 0 &&
+                         pattern.type() != DataType::kString;
+    *fill.slot = offered ? *destination : UnshapedOutput(pattern.type());
     return absl::OkStatus();
   }
   if (traits.view) {
     *fill.slot = action.inputs[0]->tensor().Reshaped(pattern.shape());
     return absl::OkStatus();
   }
-  if (fill.output_index >= 0 && !destinations_.empty()) {
-    const Tensor& destination = destinations_[fill.output_index].tensor();
-    if (destination.type() == pattern.type() &&
-        destination.size() == pattern.size()) {
-      *fill.slot = destination.Reshaped(pattern.shape());
-      return absl::OkStatus();
-    }
+  if (destination != nullptr && destination->size() == pattern.size()) {
+    *fill.slot = destination->Reshaped(pattern.shape());
+    return absl::OkStatus();
   }
   ABSL_ASSIGN_OR_RETURN(*fill.slot,
                         Tensor::Allocate(pattern.type(), pattern.shape()));

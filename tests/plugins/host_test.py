@@ -163,6 +163,18 @@ def test_a_kernel_is_made_once_and_sees_the_callers_memory():
     assert len(counts) == 1
 
 
+def test_a_kernel_writes_straight_into_a_preallocated_output():
+    books = load("g (float[n] x) => (int64[m] y) { y = test.Bookkeeping(x) }")
+    binding, y = books.io_binding(), np.zeros(4, np.int64)
+    binding.bind_cpu_input("x", floats(3))
+    binding.bind_output("y", "cpu", 0, np.int64, [4], y.ctypes.data)
+    books.run_with_iobinding(binding)
+    assert y[3] == y.ctypes.data
+    binding.bind_output("y", "cpu", 0, np.int64, [2], y.ctypes.data)
+    with pytest.raises(ortolan.InvalidArgument, match=r"shape \[4\].*shape \[2\]"):
+        books.run_with_iobinding(binding)
+
+
 def test_concurrent_runs_share_one_kernel():
     square = load("g (float[n] x) => (float[n] y) { y = test.ParallelSquare<batches=0>(x) }")
     inputs = [floats(1 + i % 7 * 100, seed=i) for i in range(100)]
