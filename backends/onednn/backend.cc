@@ -2,6 +2,8 @@
 
 #include "backends/common/kernels.h"
 #include "backends/onednn/families.h"
+#include "backends/onednn/isa.h"
+#include "backends/onednn/lower/passes.h"
 #include "backends/onednn/quantized/lower.h"
 
 namespace ortolan::onednn {
@@ -9,6 +11,13 @@ namespace {
 
 const KernelTable* NewTable() {
   auto* table = new KernelTable;
+  AddAttentionKernels(*table);
+  AddPoolingKernels(*table);
+  AddUnfoldBlocksKernels(*table);
+  // For convolutions, each takes what those before it refuse.
+  AddDepthwiseKernels(*table);
+  AddConvKernels(*table);
+  AddDnnlConvKernels(*table);
   AddDenseKernels(*table);
   AddFormulaKernels(*table);
   AddIntegerConvKernels(*table);
@@ -38,26 +47,37 @@ const KernelTable* NewTable() {
 
 class TunedBackend : public Backend {
  public:
-  explicit TunedBackend(const BackendOptions& options) : options_(options) {}
+  explicit TunedBackend(bool fuse) : fuse_(fuse) {}
 
   absl::Status Lower(Graph& graph, FoldFunction fold) override {
-    LowerQuantized(graph, options_.fuse);
-    return fold(graph);
+    ABSL_RETURN_IF_ERROR(ApplyIsaCap());
+    LowerQuantized(graph, fuse_);
+    ABSL_RETURN_IF_ERROR(fold(graph));
+    LowerAttention(graph, fuse_);
+    LowerDense(graph, fuse_);
+    graph.Sort();
+    ABSL_RETURN_IF_ERROR(LowerToChannelsLast(graph));
+    graph.Sort();
+    SinkTransposes(graph);
+    ABSL_RETURN_IF_ERROR(fold(graph));
+    if (fuse_) FuseFormulas(graph);
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Kernel> CreateKernel(const KernelRequest& request) override {
+    ABSL_RETURN_IF_ERROR(ApplyIsaCap());
     static const KernelTable* const table = NewTable();
     return table->Create(request);
   }
 
  private:
-  BackendOptions options_;
+  bool fuse_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> NewBackend(const BackendOptions& options) {
-  return std::make_unique<TunedBackend>(options);
+  return std::make_unique<TunedBackend>(options.fuse);
 }
 
 }  // namespace ortolan::onednn

@@ -71,6 +71,14 @@ void Epilogue::TakeFinish(Formula& formula,
   }
 }
 
+void Epilogue::Run::AllBlocks(const RunContext& context, int64_t rows,
+                              int64_t columns) const {
+  if (epilogue_->by_block_)
+    context.ParallelRanges(rows, columns, [&](IndexRange range, int) {
+      Block(range, {0, columns});
+    });
+}
+
 Epilogue::Run Epilogue::Begin(const RunContext& context) const {
   Run run;
   run.epilogue_ = this;

@@ -40,6 +40,9 @@ class Epilogue {
       if (epilogue_->by_block_)
         epilogue_->plan_->RunBlock(buffers_, rows, columns);
     }
+    // For a kernel whose pieces of work are not blocks of the matrix.
+    void AllBlocks(const RunContext& context, int64_t rows,
+                   int64_t columns) const;
     void End(const RunContext& context) const {
       if (epilogue_->plan_ && !epilogue_->by_block_)
         epilogue_->plan_->Run(context, buffers_);

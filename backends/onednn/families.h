@@ -30,6 +30,12 @@ void AddIndexingKernels(KernelTable& table);
 void AddMovementKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
 void AddTopKKernels(KernelTable& table);
+void AddDnnlConvKernels(KernelTable& table);
+void AddConvKernels(KernelTable& table);
+void AddDepthwiseKernels(KernelTable& table);
+void AddUnfoldBlocksKernels(KernelTable& table);
+void AddPoolingKernels(KernelTable& table);
+void AddAttentionKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

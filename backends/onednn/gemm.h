@@ -18,6 +18,8 @@ namespace ortolan::onednn {
 // other.
 int64_t TileRows();
 int64_t PanelWidth();
+// The floats in one vector register.
+int64_t VectorFloats();
 
 // Element (row, column) is data[row * row_stride + column * column_stride].
 struct MatrixView {

@@ -91,6 +91,7 @@ void PackHere(MatrixView matrix, int64_t depth, int64_t columns,
 }
 
 int64_t PanelWidthHere() { return kPanelFloats; }
+int64_t VectorFloatsHere() { return kFloatLanes; }
 
 }  // namespace ortolan::onednn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -100,6 +101,9 @@ namespace ortolan::onednn {
 
 HWY_EXPORT(PackHere);
 HWY_EXPORT(PanelWidthHere);
+HWY_EXPORT(VectorFloatsHere);
+
+int64_t VectorFloats() { return HWY_DYNAMIC_DISPATCH(VectorFloatsHere)(); }
 
 int64_t PanelWidth() { return HWY_DYNAMIC_DISPATCH(PanelWidthHere)(); }
 

@@ -22,13 +22,6 @@ constexpr int kUnroll = 4;
 constexpr int kPrefetches =
     std::max<int>(kUnroll * kPanelFloats / kLineFloats / 2, 1);
 
-template <int Count, typename Body>
-HWY_INLINE void Unrolled(Body body) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) [[clang::always_inline]]
-    body(i);
-}
-
 template <int Rows, int Vectors>
 HWY_INLINE void StoreTile(const Strip& strip, int64_t row,
                           Floats (&sums)[Rows][Vectors], int64_t last_count) {

@@ -47,6 +47,14 @@ HWY_INLINE void ForEachVector(int64_t size, Body body) {
     body(i, size - i);
 }
 
+// Calls `body(i)` for each i below Count, with i a constant to the optimiser.
+template <int Count, typename Body>
+HWY_INLINE void Unrolled(Body body) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) [[clang::always_inline]]
+    body(i);
+}
+
 // These keep a NaN in `x`: on x86, the second operand wins an unordered
 // comparison.
 static_assert(HWY_ARCH_X86);

@@ -9,7 +9,7 @@ enum class Optimization : uint8_t {
   kNone,
   // Rewrites that suit every backend.
   kPortable,
-  // The backend's own fusions and layouts too.
+  // The backend's own fusions too.
   kFull,
 };
 

@@ -1,6 +1,9 @@
 #include "runtime/passes/optimize.h"
 
 #include "runtime/passes/fold_constants.h"
+#include "runtime/passes/fold_into_conv.h"
+#include "runtime/passes/fuse_activations.h"
+#include "runtime/passes/fuse_layer_norm.h"
 #include "runtime/passes/merge_duplicates.h"
 #include "runtime/passes/widen_halves.h"
 
@@ -13,6 +16,10 @@ absl::Status OptimizeGraph(Graph& graph, Backend& backend,
   if (level != Optimization::kNone) {
     ABSL_RETURN_IF_ERROR(folder.Fold(graph, /*deferred=*/false));
     MergeDuplicates(graph);
+    FuseLayerNorm(graph);
+    FuseActivations(graph);
+    ABSL_RETURN_IF_ERROR(FoldIntoConv(graph));
+    graph.Sort();
   }
   ABSL_RETURN_IF_ERROR(backend.Lower(graph, [&](Graph& lowered) {
     return folder.Fold(lowered, /*deferred=*/true);

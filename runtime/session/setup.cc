@@ -28,7 +28,8 @@ absl::StatusOr<BackendOptions> ChooseBackendOptions(
                    "\"; the known ones are bf16, f32");
   return BackendOptions{.threads = ThreadCount(options),
                         .precision = precision == "bf16" ? Precision::kBfloat16
-                                                         : Precision::kFloat32};
+                                                         : Precision::kFloat32,
+                        .fuse = options.optimization == Optimization::kFull};
 }
 
 void FixDimensions(const SessionOptions& options,

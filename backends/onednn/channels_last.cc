@@ -1,0 +1,100 @@
+#include "backends/onednn/channels_last.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace ortolan::onednn {
+namespace {
+
+Shape Rotation(int rank, int by) {
+  Shape permutation(rank);
+  std::iota(permutation.begin(), permutation.end(), 0);
+  std::rotate(permutation.begin() + 1, permutation.begin() + 1 + by,
+              permutation.end());
+  return permutation;
+}
+
+// The Transpose before a channels-last operator has checked its input's rank.
+Shape AsChannelsFirst(ShapeView shape) {
+  return Permute(shape, ToChannelsFirst(shape.size()));
+}
+Shape AsChannelsLast(ShapeView shape) {
+  return Permute(shape, ToChannelsLast(shape.size()));
+}
+
+}  // namespace
+
+Shape ToChannelsLast(int rank) { return Rotation(rank, 1); }
+Shape ToChannelsFirst(int rank) { return Rotation(rank, rank - 2); }
+
+absl::StatusOr<ConvGeometry> ChannelsLastConvOp::Geometry(
+    const Operands& operands) const {
+  if (operands.rank(0) != operands.rank(1))
+    return Invalid("the input has rank ", operands.rank(0),
+                   ", but the weights ", operands.rank(1));
+  return conv.Geometry(AsChannelsFirst(operands.shape(0)), operands.shape(1));
+}
+
+absl::StatusOr<Shape> ChannelsLastConvOp::RawShape(
+    const Operands& operands) const {
+  ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, Geometry(operands));
+  if (operands.has_input(2) &&
+      operands.shape(2) != Shape{geometry.output_channels}) {
+    return Invalid("the bias has shape ", ShapeString(operands.shape(2)),
+                   ", but must be [", geometry.output_channels, "]");
+  }
+  const Shape shape = AsChannelsLast(geometry.output_shape());
+  ABSL_RETURN_IF_ERROR(CheckShape(shape));
+  return shape;
+}
+
+OpPtr ChannelsLastConvOp::WithEpilogue(Formula formula) const {
+  ChannelsLastConvOp op = *this;
+  op.epilogue = std::move(formula);
+  return MakeOp(std::move(op));
+}
+
+absl::StatusOr<WindowAxes> ChannelsLastPoolOp::Axes(ShapeView x) const {
+  if (x.size() < 3)
+    return Invalid("the input has rank ", x.size(), ", but needs at least 3");
+  return pool.Axes(x.subspan(1, x.size() - 2));
+}
+
+absl::Status ChannelsLastPoolOp::Infer(InferContext& context) const {
+  const Shape& x = context.shape(0);
+  ABSL_ASSIGN_OR_RETURN(const WindowAxes axes, Axes(x));
+  return context.SetOutput(
+      0, AsChannelsLast(WindowOutputShape(x.front(), x.back(), axes)));
+}
+
+absl::StatusOr<ConvGeometry> UnfoldBlocksOp::Geometry(ShapeView blocks) const {
+  Shape x = AsChannelsFirst(blocks);
+  x[1] = weights_shape[0];
+  for (size_t i = 2; i < x.size(); ++i)
+    x[i] -= weights_shape[i] / transposed.window.strides[i - 2] - 1;
+  return transposed.Geometry(x, weights_shape);
+}
+
+absl::Status UnfoldBlocksOp::Infer(InferContext& context) const {
+  ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry,
+                        Geometry(context.shape(0)));
+  return context.SetOutput(0, AsChannelsLast(geometry.output_shape()));
+}
+
+Plane::Plane(const ConvGeometry& geometry)
+    : batch(geometry.batch),
+      input_channels(geometry.input_channels),
+      output_channels(geometry.output_channels),
+      height(geometry.axes.size() == 2 ? geometry.axes.front() : WindowAxis()),
+      width(geometry.axes.back()) {}
+
+double FlopsOf(const ConvGeometry& geometry) {
+  double flops = 2.0 * geometry.batch * geometry.output_channels *
+                 geometry.input_channels / geometry.group;
+  for (const WindowAxis& axis : geometry.axes)
+    flops *= static_cast<double>(axis.output) * axis.kernel;
+  return flops;
+}
+
+}  // namespace ortolan::onednn

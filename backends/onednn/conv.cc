@@ -1,0 +1,156 @@
+// Ungrouped convolution of one or two spatial axes, as a product of patches and
+// weights or by Winograd's method. Both read the same packed weights.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "backends/onednn/blocking.h"
+#include "backends/onednn/channels_last.h"
+#include "backends/onednn/patches.h"
+#include "backends/onednn/winograd.h"
+#include "runtime/backend/kernel_table.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/thread_pool.h"
+
+namespace ortolan::onednn {
+namespace {
+
+// Panels whose rows run over the taps, and within each over the input channels.
+absl::StatusOr<PackedMatrix> PackFilters(const Tensor& weights, int threads) {
+  const int64_t filters = weights.dim(0);
+  const int64_t channels = weights.dim(1);
+  const int64_t depth = weights.size() / filters;
+  const int64_t taps = depth / channels;
+  if (taps == 1)
+    return PackedMatrix::Pack({weights.data<float>(), 1, depth}, depth, filters,
+                              threads);
+
+  ABSL_ASSIGN_OR_RETURN(
+      std::shared_ptr<void> storage,
+      AllocateBytes(PanelsSize(depth, filters) * sizeof(float)));
+  auto* packed = static_cast<float*>(storage.get());
+  const int64_t width = PanelWidth();
+  std::vector<std::vector<float>> buffers(threads);
+  ParallelFor(UsefulThreads(8.0 * weights.size(), threads),
+              CeilDiv(filters, width), [&](int64_t panel, int thread) {
+                const int64_t first = panel * width;
+                std::vector<float>& by_channel = buffers[thread];
+                by_channel.resize(depth * width);
+                PackPanels({weights.data<float>() + first * depth, 1, depth},
+                           depth, std::min(width, filters - first),
+                           by_channel.data());
+                for (int64_t tap = 0; tap < taps; ++tap) {
+                  PackPanels({by_channel.data() + tap * width, taps * width, 1},
+                             channels, width,
+                             packed + first * depth + tap * channels * width);
+                }
+              });
+  return PackedMatrix{{packed, depth, filters}, std::move(storage)};
+}
+
+bool ReadsEachPixelOnce(const WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 &&
+         axis.output == axis.input;
+}
+
+Step PatchStep(const Plane& plane, Panels weights, Epilogue epilogue,
+               int threads) {
+  const bool gathers =
+      !ReadsEachPixelOnce(plane.height) || !ReadsEachPixelOnce(plane.width);
+  const Blocking blocks(plane.batch * plane.output_pixels(), weights.depth,
+                        weights.columns, threads, gathers);
+  const size_t scratch_bytes = epilogue.scratch_bytes();
+  const auto run = [=, epilogue = std::move(epilogue)](RunContext& context) {
+    const Epilogue::Run tail = epilogue.Begin(context);
+    const float* x = context.input(0).data<float>();
+    // The first pixel of the patches that each thread holds.
+    absl::InlinedVector<int64_t, 16> gathered(blocks.threads(), -1);
+    ParallelFor(
+        blocks.threads(), blocks.count(), [&](int64_t index, int thread) {
+          const auto [pixels, columns] = blocks[index];
+          float* patches = context.thread_scratch<float>(thread);
+          if (gathers &&
+              std::exchange(gathered[thread], pixels.begin) != pixels.begin)
+            GatherPatches(plane, x, pixels, patches);
+          const int64_t offset = pixels.begin * weights.columns;
+          Product product{
+              .a = gathers ? patches : x + pixels.begin * weights.depth,
+              .a_stride = weights.depth,
+              .rows = pixels.size(),
+              .b = weights,
+              .c = tail.raw() + offset,
+              .c_stride = weights.columns,
+              .bias = BiasOf(context),
+              .finish = tail.finish()};
+          if (product.finish.residual != nullptr)
+            product.finish.residual += offset;
+          MultiplyBlock(product, {0, pixels.size()}, columns);
+          tail.Block(pixels, columns);
+        });
+    tail.End(context);
+    return absl::OkStatus();
+  };
+  return {.run = run,
+          .scratch_bytes = scratch_bytes,
+          .thread_scratch_bytes =
+              gathers ? (blocks.most_rows() * weights.depth + kPatchSlack) *
+                            sizeof(float)
+                      : 0};
+}
+
+Step WinogradStep(const Plane& plane, const Winograd& winograd, Panels weights,
+                  Epilogue epilogue) {
+  const size_t epilogue_bytes = epilogue.scratch_bytes();
+  const auto run = [=, epilogue = std::move(epilogue)](RunContext& context) {
+    const Epilogue::Run tail = epilogue.Begin(context);
+    winograd.Run(context,
+                 {context.input(0).data<float>(), weights, BiasOf(context),
+                  tail.finish(), tail.raw()},
+                 context.scratch<float>() + epilogue_bytes / sizeof(float));
+    tail.AllBlocks(context, plane.batch * plane.output_pixels(),
+                   plane.output_channels);
+    tail.End(context);
+    return absl::OkStatus();
+  };
+  return {.run = run,
+          .scratch_bytes = epilogue_bytes + winograd.scratch_bytes(),
+          .thread_scratch_bytes = winograd.thread_scratch_bytes()};
+}
+
+absl::StatusOr<Step> PrepareConv(const ChannelsLastConvOp& op, Panels weights,
+                                 const PrepareContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
+  ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
+  const Plane plane(geometry);
+  Epilogue epilogue(op.epilogue, context, shape);
+  const std::optional<Winograd> winograd =
+      Winograd::IfFaster(plane, context.threads());
+  Step step =
+      winograd
+          ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
+          : PatchStep(plane, weights, std::move(epilogue), context.threads());
+  step.flops = FlopsOf(geometry);
+  return step;
+}
+
+absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
+                                  const KernelRequest& request) {
+  const Tensor& filters = *request.constant(1);
+  if (op.conv.group != 1 || filters.rank() > 4)
+    return Unsupported("it is grouped or has over two spatial axes");
+  ABSL_ASSIGN_OR_RETURN(PackedMatrix weights,
+                        PackFilters(filters, request.options().threads));
+  return Kernel{.prepare =
+                    [&op, weights](const PrepareContext& context) {
+                      return PrepareConv(op, weights.panels, context);
+                    },
+                .absorbed_inputs = InputMask(1)};
+}
+
+}  // namespace
+
+void AddConvKernels(KernelTable& table) { table.Add(CreateConv); }
+
+}  // namespace ortolan::onednn

@@ -1,0 +1,317 @@
+// Channels-last convolution with one filter per channel.
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "backends/onednn/blocking.h"
+#include "backends/onednn/channels_last.h"
+#include "runtime/backend/kernel_table.h"
+#include "runtime/base/thread_pool.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/depthwise.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "backends/onednn/vector_math-inl.h"
+
+#ifndef ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
+#define ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
+namespace ortolan::onednn {
+
+// Output pixels of one image whose windows have the same taps inside the input.
+struct DepthwiseRegion {
+  const Plane* plane;
+  const float* x;
+  // [taps][channels].
+  const float* weights;
+  const float* bias;
+  Finish finish;
+  float* y;
+  IndexRange channels;
+  IndexRange rows;
+  IndexRange columns;
+  IndexRange row_taps;
+  IndexRange column_taps;
+};
+
+}  // namespace ortolan::onednn
+#endif  // ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
+namespace {
+
+// `Pixels` by `Vectors` sums at a time, over `channels`. Unless `Whole`, these
+// are under one vector.
+template <int Pixels, int Vectors, bool Whole>
+HWY_INLINE void ConvolvePixels(const DepthwiseRegion& region,
+                               const float* const* windows,
+                               const int64_t* outputs, IndexRange channels) {
+  const Plane& plane = *region.plane;
+  const int64_t stride = plane.input_channels;
+  const int64_t column_step = plane.width.dilation * stride;
+  const int64_t row_step = plane.height.dilation * plane.width.input * stride;
+  const int64_t rows = region.row_taps.size();
+  const int64_t columns = region.column_taps.size();
+  const int64_t weight_row_step = plane.width.kernel * stride;
+  const float* first_tap = region.weights +
+                           region.row_taps.begin * weight_row_step +
+                           region.column_taps.begin * stride;
+  const Finish finish = region.finish;
+  const int64_t count = Whole ? kFloatLanes : channels.size();
+  for (int64_t channel = channels.begin; channel < channels.end;
+       channel += Vectors * kFloatLanes) {
+    Floats sums[Pixels][Vectors];
+    Unrolled<Vectors>([&](int v) HWY_ATTR {
+      const Floats bias =
+          region.bias != nullptr
+              ? LoadUpTo(region.bias + channel + v * kFloatLanes, count)
+              : Splat(0);
+      Unrolled<Pixels>([&](int p) HWY_ATTR { sums[p][v] = bias; });
+    });
+    for (int64_t i = 0; i < rows; ++i) {
+      const float* weights = first_tap + i * weight_row_step + channel;
+      int64_t offset = i * row_step + channel;
+#pragma nounroll
+      for (int64_t j = 0; j < columns;
+           ++j, weights += stride, offset += column_step) {
+        Unrolled<Vectors>([&](int v) HWY_ATTR {
+          const Floats weight = LoadUpTo(weights + v * kFloatLanes, count);
+          Unrolled<Pixels>([&](int p) HWY_ATTR {
+            sums[p][v] = hn::MulAdd(
+                LoadUpTo(windows[p] + offset + v * kFloatLanes, count), weight,
+                sums[p][v]);
+          });
+        });
+      }
+    }
+    Unrolled<Pixels>([&](int p) HWY_ATTR {
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        const int64_t at = outputs[p] + channel + v * kFloatLanes;
+        if (finish.residual != nullptr)
+          sums[p][v] += LoadUpTo(finish.residual + at, count);
+        StoreUpTo(finish.clamps ? Clamp(sums[p][v], finish.low, finish.high)
+                                : sums[p][v],
+                  region.y + at, count);
+      });
+    });
+  }
+}
+
+template <int Pixels>
+HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& shared,
+                                const float* const* windows_in,
+                                const int64_t* outputs) {
+  constexpr int kVectors = Pixels > 2 ? 2 : 4;
+  const DepthwiseRegion region = shared;
+  const float* windows[Pixels];
+  std::copy_n(windows_in, Pixels, windows);
+  const auto [begin, end] = region.channels;
+  const int64_t wide_end = end - (end - begin) % (kVectors * kFloatLanes);
+  const int64_t whole_end = end - (end - begin) % kFloatLanes;
+  ConvolvePixels<Pixels, kVectors, true>(region, windows, outputs,
+                                         {begin, wide_end});
+  ConvolvePixels<Pixels, 1, true>(region, windows, outputs,
+                                  {wide_end, whole_end});
+  ConvolvePixels<Pixels, 1, false>(region, windows, outputs, {whole_end, end});
+}
+
+}  // namespace
+
+void ConvolveRegion(const DepthwiseRegion& region) {
+  constexpr int kPixels = 6;
+  constexpr void (*kGroups[kPixels])(const DepthwiseRegion&,
+                                     const float* const*, const int64_t*) = {
+      ConvolveGroup<1>, ConvolveGroup<2>, ConvolveGroup<3>,
+      ConvolveGroup<4>, ConvolveGroup<5>, ConvolveGroup<6>};
+  const Plane& plane = *region.plane;
+  const bool reads =
+      region.row_taps.size() > 0 && region.column_taps.size() > 0;
+  const float* windows[kPixels];
+  int64_t outputs[kPixels];
+  int count = 0;
+  for (int64_t row = region.rows.begin; row < region.rows.end; ++row) {
+    for (int64_t column = region.columns.begin; column < region.columns.end;
+         ++column) {
+      const int64_t pixel =
+          reads ? plane.height.At(row, region.row_taps.begin) *
+                          plane.width.input +
+                      plane.width.At(column, region.column_taps.begin)
+                : 0;
+      windows[count] = region.x + pixel * plane.input_channels;
+      outputs[count] =
+          (row * plane.width.output + column) * plane.input_channels;
+      if (++count == kPixels)
+        kGroups[std::exchange(count, 0) - 1](region, windows, outputs);
+    }
+  }
+  if (count > 0) kGroups[count - 1](region, windows, outputs);
+}
+
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+namespace {
+
+HWY_EXPORT(ConvolveRegion);
+
+// Consecutive outputs along an axis that have the same taps inside the input.
+struct Stretch {
+  IndexRange outputs;
+  IndexRange taps;
+};
+
+std::vector<Stretch> StretchesOf(const WindowAxis& axis) {
+  std::vector<Stretch> stretches;
+  for (int64_t position = 0; position < axis.output;
+       position = stretches.back().outputs.end) {
+    const IndexRange taps = axis.TapsOf(position);
+    const int64_t end = taps.size() == axis.kernel
+                            ? axis.OutputsOf(axis.kernel - 1).end
+                            : position + 1;
+    stretches.push_back(
+        {{position, end}, taps.size() > 0 ? taps : IndexRange()});
+  }
+  return stretches;
+}
+
+IndexRange Intersect(IndexRange a, IndexRange b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
+
+class Depthwise {
+ public:
+  Depthwise(const Plane& plane, int threads)
+      : plane_(plane),
+        rows_(StretchesOf(plane.height)),
+        columns_(StretchesOf(plane.width)) {
+    constexpr int64_t kBandFloats = 32 << 10;
+    constexpr int64_t kWindowFloats = 5 << 10;
+    constexpr int64_t kChannelUnit = 32;
+    const int64_t channels = plane.input_channels;
+    threads_ = UsefulThreads(
+        4.0 * plane.batch * plane.output_pixels() * plane.taps() * channels,
+        threads);
+    // Bands of rows, or of columns if there is one row, that stay in the cache
+    // for the epilogue.
+    const int64_t lines =
+        plane.height.output > 1 ? plane.height.output : plane.width.output;
+    bands_ = CeilDiv(plane.output_pixels() * channels, kBandFloats);
+    bands_ = std::min(
+        plane.batch % threads_ == 0 ? bands_ : RoundUp(bands_, threads_),
+        std::max<int64_t>(lines / 3, std::min<int64_t>(lines, threads_)));
+    // So few channels at a time that the rows under the window stay in the
+    // first-level cache.
+    const int64_t window_pixels =
+        plane.height.kernel * std::max<int64_t>(plane.width.input, 1);
+    channel_step_ = plane.height.kernel == 1
+                        ? channels
+                        : std::max(kWindowFloats / window_pixels /
+                                       kChannelUnit * kChannelUnit,
+                                   2 * kChannelUnit);
+  }
+
+  void Run(const RunContext& context, const float* weights,
+           const Epilogue::Run& tail) const {
+    const int64_t channels = plane_.input_channels;
+    ParallelFor(threads_, plane_.batch * bands_, [&](int64_t task, int) {
+      const int64_t first_pixel = task / bands_ * plane_.output_pixels();
+      IndexRange rows = {0, plane_.height.output};
+      IndexRange columns = {0, plane_.width.output};
+      IndexRange& cut = rows.size() > 1 ? rows : columns;
+      cut = {cut.end * (task % bands_) / bands_,
+             cut.end * (task % bands_ + 1) / bands_};
+      DepthwiseRegion region{
+          &plane_,
+          context.input(0).data<float>() +
+              task / bands_ * plane_.input_pixels() * channels,
+          weights,
+          BiasOf(context),
+          tail.finish(),
+          tail.raw() + first_pixel * channels};
+      if (region.finish.residual != nullptr)
+        region.finish.residual += first_pixel * channels;
+      for (int64_t channel = 0; channel < channels; channel += channel_step_) {
+        region.channels = {channel,
+                           std::min(channel + channel_step_, channels)};
+        RunBand(region, rows, columns);
+      }
+      const int64_t width = plane_.width.output;
+      tail.Block({first_pixel + rows.begin * width + columns.begin,
+                  first_pixel + (rows.end - 1) * width + columns.end},
+                 {0, channels});
+    });
+  }
+
+ private:
+  void RunBand(DepthwiseRegion& region, IndexRange rows,
+               IndexRange columns) const {
+    for (const Stretch& down : rows_) {
+      region.rows = Intersect(down.outputs, rows);
+      region.row_taps = down.taps;
+      if (region.rows.size() <= 0) continue;
+      for (const Stretch& across : columns_) {
+        region.columns = Intersect(across.outputs, columns);
+        region.column_taps = across.taps;
+        HWY_DYNAMIC_DISPATCH(ConvolveRegion)(region);
+      }
+    }
+  }
+
+  Plane plane_;
+  std::vector<Stretch> rows_;
+  std::vector<Stretch> columns_;
+  int threads_;
+  int64_t bands_;
+  int64_t channel_step_;
+};
+
+absl::StatusOr<Step> PrepareDepthwise(const ChannelsLastConvOp& op,
+                                      const float* weights,
+                                      const PrepareContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
+  ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
+  const Epilogue epilogue(op.epilogue, context, shape);
+  return Step{.run =
+                  [weights, epilogue,
+                   depthwise = Depthwise(Plane(geometry), context.threads())](
+                      RunContext& context) {
+                    const Epilogue::Run tail = epilogue.Begin(context);
+                    depthwise.Run(context, weights, tail);
+                    tail.End(context);
+                    return absl::OkStatus();
+                  },
+              .scratch_bytes = epilogue.scratch_bytes(),
+              .flops = FlopsOf(geometry)};
+}
+
+absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
+                                       const KernelRequest& request) {
+  const Tensor& filters = *request.constant(1);
+  const int64_t channels = filters.dim(0);
+  if (op.conv.group != channels || channels == 1 || filters.dim(1) != 1 ||
+      filters.rank() > 4)
+    return Unsupported("it is not depthwise");
+  const int64_t taps = filters.size() / channels;
+  ABSL_ASSIGN_OR_RETURN(Tensor weights,
+                        Tensor::Allocate(DataType::kFloat, {taps, channels}));
+  for (int64_t i = 0; i < filters.size(); ++i)
+    weights.mutable_data<float>()[i % taps * channels + i / taps] =
+        filters.data<float>()[i];
+  return Kernel{.prepare =
+                    [&op, weights](const PrepareContext& context) {
+                      return PrepareDepthwise(op, weights.data<float>(),
+                                              context);
+                    },
+                .absorbed_inputs = InputMask(1)};
+}
+
+}  // namespace
+
+void AddDepthwiseKernels(KernelTable& table) { table.Add(CreateDepthwise); }
+
+}  // namespace ortolan::onednn
+#endif  // HWY_ONCE

@@ -1,0 +1,90 @@
+#include "backends/onednn/patches.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/patches.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "backends/onednn/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
+namespace {
+
+static_assert(kFloatLanes <= kPatchSlack);
+
+// These write whole vectors. The next run overwrites the excess.
+HWY_INLINE float* ZeroRun(int64_t count, float* to) {
+#pragma clang loop unroll(disable)
+  for (int64_t i = 0; i < count; i += kFloatLanes)
+    hn::StoreU(Splat(0), FloatTag(), to + i);
+  return to + count;
+}
+
+HWY_INLINE float* CopyRun(const float* from, int64_t count, const float* end,
+                          float* to) {
+  if (HWY_LIKELY(end - from >= count + kFloatLanes)) {
+#pragma clang loop unroll(disable)
+    for (int64_t i = 0; i < count; i += kFloatLanes)
+      hn::StoreU(hn::LoadU(FloatTag(), from + i), FloatTag(), to + i);
+  } else {
+    for (int64_t i = 0; i < count; i += kFloatLanes)
+      hn::StoreU(LoadUpTo(from + i, count - i), FloatTag(), to + i);
+  }
+  return to + count;
+}
+
+}  // namespace
+
+void GatherPatchesHere(const Plane& plane, const float* x, IndexRange pixels,
+                       float* to) {
+  const WindowAxis height = plane.height;
+  const WindowAxis width = plane.width;
+  const int64_t channels = plane.input_channels;
+  const int64_t line_floats = width.input * channels;
+  const int64_t run_floats = width.kernel * channels;
+  const float* end = x + plane.batch * height.input * line_floats;
+  for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+    const int64_t row = pixel / width.output % height.output;
+    const float* image =
+        x + pixel / plane.output_pixels() * height.input * line_floats;
+    for (int64_t column = pixel % width.output;
+         column < width.output && pixel < pixels.end; ++column, ++pixel) {
+      const int64_t left = width.At(column, 0);
+      const bool one_run = width.dilation == 1 && left >= 0 &&
+                           left + width.kernel <= width.input;
+      for (int64_t i = 0, line = height.At(row, 0); i < height.kernel;
+           ++i, line += height.dilation) {
+        if (line < 0 || line >= height.input) {
+          to = ZeroRun(run_floats, to);
+        } else if (one_run) {
+          to = CopyRun(image + line * line_floats + left * channels, run_floats,
+                       end, to);
+        } else {
+          for (int64_t j = 0, at = left; j < width.kernel;
+               ++j, at += width.dilation) {
+            to = at < 0 || at >= width.input
+                     ? ZeroRun(channels, to)
+                     : CopyRun(image + line * line_floats + at * channels,
+                               channels, end, to);
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+
+HWY_EXPORT(GatherPatchesHere);
+
+void GatherPatches(const Plane& plane, const float* x, IndexRange pixels,
+                   float* patches) {
+  HWY_DYNAMIC_DISPATCH(GatherPatchesHere)(plane, x, pixels, patches);
+}
+
+}  // namespace ortolan::onednn
+#endif  // HWY_ONCE

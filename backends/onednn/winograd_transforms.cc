@@ -1,0 +1,368 @@
+#include "backends/onednn/winograd_transforms.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/onednn/winograd_transforms.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "backends/onednn/panel-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ortolan::onednn::HWY_NAMESPACE {
+namespace {
+
+// The interpolation points are 0, ±kA, ±kB and infinity. These round several
+// times less than the usual 1 and 2.
+constexpr float kA = 0.625f;
+constexpr float kB = 1.5f;
+constexpr float kAA = kA * kA;
+constexpr float kBB = kB * kB;
+// Lagrange's denominators go into the output transform, where they are free.
+constexpr double kZeroWeight = 1.0 / (kAA * kBB);
+constexpr double kAWeight = 1.0 / (2 * kAA * (kAA - kBB));
+constexpr double kBWeight = 1.0 / (2 * kBB * (kBB - kAA));
+
+constexpr int kIn = kWinogradInputs;
+constexpr int kOut = kWinogradOutputs;
+constexpr int kTaps = kWinogradTaps;
+
+// a * x + y.
+HWY_INLINE Floats Axpy(double a, Floats x, Floats y) {
+  return hn::MulAdd(Splat(static_cast<float>(a)), x, y);
+}
+// y - a * x.
+HWY_INLINE Floats Axmy(double a, Floats x, Floats y) {
+  return hn::NegMulAdd(Splat(static_cast<float>(a)), x, y);
+}
+
+// Each of these reads through `get(i)` and writes through `put(i, value)`.
+
+template <typename Get, typename Put>
+HWY_INLINE void InputTransform(Get get, Put put) {
+  Floats d[kIn];
+  Unrolled<kIn>([&](int i) HWY_ATTR { d[i] = get(i); });
+  const Floats even_a = Axmy(kBB, d[2], d[4]);
+  const Floats odd_a = Axmy(kBB, d[1], d[3]);
+  const Floats even_b = Axmy(kAA, d[2], d[4]);
+  const Floats odd_b = Axmy(kAA, d[1], d[3]);
+  const Floats results[kIn] = {Axmy(kAA, Axmy(kBB, d[0], d[2]), even_a),
+                               Axpy(kA, odd_a, even_a),
+                               Axmy(kA, odd_a, even_a),
+                               Axpy(kB, odd_b, even_b),
+                               Axmy(kB, odd_b, even_b),
+                               Axmy(kAA, odd_a, Axmy(kBB, d[3], d[5]))};
+  Unrolled<kIn>([&](int i) HWY_ATTR { put(i, results[i]); });
+}
+
+template <typename Get, typename Put>
+HWY_INLINE void WeightTransform(Get get, Put put) {
+  Floats g[kTaps];
+  Unrolled<kTaps>([&](int i) HWY_ATTR { g[i] = get(i); });
+  const Floats even_a = Axpy(kAA, g[2], g[0]);
+  const Floats even_b = Axpy(kBB, g[2], g[0]);
+  const Floats results[kIn] = {g[0],
+                               Axpy(kA, g[1], even_a),
+                               Axmy(kA, g[1], even_a),
+                               Axpy(kB, g[1], even_b),
+                               Axmy(kB, g[1], even_b),
+                               g[2]};
+  Unrolled<kIn>([&](int i) HWY_ATTR { put(i, results[i]); });
+}
+
+template <typename Get, typename Put>
+HWY_INLINE void OutputTransform(Get get, Put put) {
+  Floats m[kIn];
+  Unrolled<kIn>([&](int i) HWY_ATTR { m[i] = get(i); });
+  const Floats even_a = (m[1] + m[2]) * Splat(kAWeight);
+  const Floats odd_a = (m[1] - m[2]) * Splat(kAWeight * kA);
+  const Floats even_b = m[3] + m[4];
+  const Floats odd_b = m[3] - m[4];
+  const Floats results[kOut] = {
+      Axpy(kZeroWeight, m[0], Axpy(kBWeight, even_b, even_a)),
+      Axpy(kBWeight * kB, odd_b, odd_a),
+      Axpy(kBWeight * kBB, even_b, even_a * Splat(kAA)),
+      Axpy(kBWeight * kBB * kB, odd_b, Axpy(kAA, odd_a, m[5]))};
+  Unrolled<kOut>([&](int i) HWY_ATTR { put(i, results[i]); });
+}
+
+// Where a tile lies.
+struct TilePlace {
+  TilePlace(const WinogradLayout& layout, int64_t tile)
+      : image(tile / layout.inner.tiles / layout.outer.tiles),
+        outer(layout.outer.FirstOutput(tile / layout.inner.tiles %
+                                       layout.outer.tiles)),
+        inner(layout.inner.FirstOutput(tile % layout.inner.tiles)) {}
+
+  int64_t image;
+  int64_t outer;
+  int64_t inner;
+};
+
+// The offsets of `Count` positions along an axis, negative outside [0, size).
+template <int Count>
+struct Offsets {
+  Offsets(int64_t first, int64_t step, int64_t size, int64_t stride) {
+    for (int i = 0; i < Count; ++i, first += step)
+      at[i] = first >= 0 && first < size ? first * stride : -1;
+  }
+  bool inside() const { return at[0] >= 0 && at[Count - 1] >= 0; }
+
+  int64_t at[Count];
+};
+
+template <int Count>
+Offsets<Count> InputOffsets(const WinogradAxis& axis, int64_t output,
+                            int64_t group) {
+  const WindowAxis& window = axis.window;
+  // Inputs that only the missing taps of a short last group would meet are left
+  // out.
+  const int64_t reach =
+      window.At(output, window.kernel - 1) + (kOut - 1) * window.dilation + 1;
+  return {window.At(output, group * kTaps), window.dilation,
+          std::min(window.input, reach), axis.input_stride};
+}
+
+// One vector of channels. `Inside` promises a whole one and no padding.
+template <int Rows, bool Inside>
+HWY_INLINE void TransformInputVector(const float* x, const Offsets<Rows>& rows,
+                                     const Offsets<kIn>& columns, int64_t count,
+                                     float* to, int64_t stride) {
+  const auto load = [&](int i, int j) HWY_ATTR {
+    if (Inside) return hn::LoadU(FloatTag(), x + rows.at[i] + columns.at[j]);
+    return (rows.at[i] | columns.at[j]) < 0
+               ? Splat(0)
+               : LoadUpTo(x + rows.at[i] + columns.at[j], count);
+  };
+  const auto store = [&](int, Floats value) HWY_ATTR {
+    hn::StoreU(value, FloatTag(), to);
+    to += stride;
+  };
+  if constexpr (Rows == 1) {
+    InputTransform([&](int j) HWY_ATTR { return load(0, j); }, store);
+  } else {
+    Floats half[kIn][kIn];
+#pragma nounroll
+    for (int i = 0; i < kIn; ++i)
+      InputTransform([&](int j) HWY_ATTR { return load(i, j); },
+                     [&](int j, Floats value) HWY_ATTR { half[i][j] = value; });
+#pragma nounroll
+    for (int j = 0; j < kIn; ++j) {
+      InputTransform([&](int i) HWY_ATTR { return half[i][j]; },
+                     [&](int i, Floats value) HWY_ATTR {
+                       hn::StoreU(value, FloatTag(),
+                                  to + (i * kIn + j) * stride);
+                     });
+    }
+  }
+}
+
+template <int Rows>
+void TransformInputTiles(const WinogradLayout& shared, const float* x,
+                         IndexRange tiles, float* inputs) {
+  const WinogradLayout layout = shared;
+  const int64_t piece_stride = Rows * kIn * layout.input_stride;
+  for (int64_t tile = tiles.begin; tile < tiles.end;
+       ++tile, inputs += layout.piece_depth) {
+    const TilePlace place(layout, tile);
+    const float* image = x + place.image * layout.input_image;
+    float* piece = inputs;
+    int64_t depth = 0;
+    for (int64_t outer = 0; outer < layout.outer.groups; ++outer) {
+      const Offsets<Rows> rows =
+          InputOffsets<Rows>(layout.outer, place.outer, outer);
+      for (int64_t inner = 0; inner < layout.inner.groups; ++inner) {
+        const Offsets<kIn> columns =
+            InputOffsets<kIn>(layout.inner, place.inner, inner);
+        const bool inside = rows.inside() && columns.inside();
+        for (int64_t channel = 0; channel < layout.channels;
+             channel += kFloatLanes) {
+          const int64_t count = layout.channels - channel;
+          if (inside && count >= kFloatLanes) {
+            TransformInputVector<Rows, true>(image + channel, rows, columns,
+                                             count, piece + depth,
+                                             layout.input_stride);
+          } else {
+            TransformInputVector<Rows, false>(image + channel, rows, columns,
+                                              count, piece + depth,
+                                              layout.input_stride);
+          }
+          if ((depth += kFloatLanes) < layout.piece_depth) continue;
+          depth = 0;
+          piece += piece_stride;
+        }
+      }
+    }
+  }
+}
+
+template <int Rows>
+void TransformOutputTiles(const WinogradLayout& shared, const float* products,
+                          IndexRange tiles, int64_t column,
+                          const WinogradOperands& operands) {
+  const WinogradLayout layout = shared;
+  const Finish finish = operands.finish;
+  float* y = operands.y;
+  const int64_t stride = layout.product_stride;
+  const auto outputs = []<int Count>(const WinogradAxis& axis, int64_t first) {
+    return Offsets<Count>(first, axis.window.dilation, axis.window.output,
+                          axis.output_stride);
+  };
+  for (int64_t tile = tiles.begin; tile < tiles.end;
+       ++tile, products += kPanelFloats) {
+    const TilePlace place(layout, tile);
+    const auto rows =
+        outputs.template operator()<Rows>(layout.outer, place.outer);
+    const auto columns =
+        outputs.template operator()<kOut>(layout.inner, place.inner);
+    ForEachVector(
+        std::min(kPanelFloats, layout.filters - column),
+        [&](int64_t lane, int64_t count) HWY_ATTR {
+          const Floats bias =
+              operands.bias != nullptr
+                  ? LoadUpTo(operands.bias + column + lane, count)
+                  : Splat(0);
+          const auto load = [&](int position) HWY_ATTR {
+            return hn::LoadU(FloatTag(), products + position * stride + lane);
+          };
+          Floats half[Rows][kIn];
+          if constexpr (Rows == 1) {
+            Unrolled<kIn>([&](int j) HWY_ATTR { half[0][j] = load(j); });
+          } else {
+#pragma nounroll
+            for (int j = 0; j < kIn; ++j)
+              OutputTransform([&](int i) HWY_ATTR { return load(i * kIn + j); },
+                              [&](int i, Floats value)
+                                  HWY_ATTR { half[i][j] = value; });
+          }
+#pragma nounroll
+          for (int i = 0; i < Rows && rows.at[i] >= 0; ++i) {
+            const int64_t start =
+                place.image * layout.output_image + rows.at[i] + column + lane;
+            OutputTransform(
+                [&](int j) HWY_ATTR { return half[i][j]; },
+                [&](int j, Floats value) HWY_ATTR {
+                  if (columns.at[j] < 0) return;
+                  value += bias;
+                  if (finish.residual != nullptr)
+                    value += LoadUpTo(finish.residual + start + columns.at[j],
+                                      count);
+                  StoreUpTo(finish.clamps
+                                ? Clamp(value, finish.low, finish.high)
+                                : value,
+                            y + start + columns.at[j], count);
+                });
+          }
+        });
+  }
+}
+
+// `taps[i][j]` has `floats` consecutive weights. `Mixes` says whether this row
+// of the tile is the outer transform at `point`, rather than just taps[0].
+template <bool Mixes>
+HWY_INLINE void TransformWeightRun(const float* const (&taps)[kTaps][kTaps],
+                                   int64_t floats, float point, float* to,
+                                   int64_t stride) {
+  const FloatTag d;
+  for (int64_t at = 0; at < floats; at += kFloatLanes) {
+    const auto mixed = [&](int j) HWY_ATTR {
+      const Floats first = hn::LoadU(d, taps[0][j] + at);
+      return Mixes ? Axpy(point,
+                          Axpy(point, hn::LoadU(d, taps[2][j] + at),
+                               hn::LoadU(d, taps[1][j] + at)),
+                          first)
+                   : first;
+    };
+    WeightTransform(mixed, [&](int j, Floats value) HWY_ATTR {
+      hn::StoreU(value, d, to + j * stride + at);
+    });
+  }
+}
+
+}  // namespace
+
+void TransformInputsHere(const WinogradLayout& layout, const float* x,
+                         IndexRange tiles, float* inputs) {
+  (layout.two_axes() ? TransformInputTiles<kIn>
+                     : TransformInputTiles<1>)(layout, x, tiles, inputs);
+}
+
+void TransformOutputsHere(const WinogradLayout& layout, const float* products,
+                          IndexRange tiles, int64_t column,
+                          const WinogradOperands& operands) {
+  (layout.two_axes()
+       ? TransformOutputTiles<kOut>
+       : TransformOutputTiles<1>)(layout, products, tiles, column, operands);
+}
+
+void TransformWeightsHere(const WinogradLayout& layout, const float* panel,
+                          IndexRange depths, int row, float* weights) {
+  constexpr float kPoints[kIn] = {0, kA, -kA, kB, -kB, 0};
+  // Stands for the missing taps of a short last group, and for padded channels.
+  constexpr int64_t kLongestRun = 64;
+  static constexpr float kZeros[kLongestRun * kPanelFloats] = {};
+  for (int64_t depth = depths.begin; depth < depths.end;) {
+    const int64_t group = depth / layout.padded_channels;
+    const int64_t channel = depth % layout.padded_channels;
+    const bool real = channel < layout.channels;
+    const int64_t run =
+        std::min({kLongestRun, depths.end - depth,
+                  (real ? layout.channels : layout.padded_channels) - channel});
+    const int64_t first_outer =
+        group / layout.inner.groups * kTaps + (row == kIn - 1 ? kTaps - 1 : 0);
+    const int64_t first_inner = group % layout.inner.groups * kTaps;
+    const float* taps[kTaps][kTaps];
+    for (int i = 0; i < kTaps; ++i) {
+      for (int j = 0; j < kTaps; ++j) {
+        const bool present = real &&
+                             first_outer + i < layout.outer.window.kernel &&
+                             first_inner + j < layout.inner.window.kernel;
+        const int64_t tap = (first_outer + i) * layout.outer.tap_stride +
+                            (first_inner + j) * layout.inner.tap_stride;
+        taps[i][j] =
+            present ? panel + (tap * layout.channels + channel) * kPanelFloats
+                    : kZeros;
+      }
+    }
+    float* to = weights + (depth - depths.begin) * kPanelFloats;
+    if (kPoints[row] != 0) {
+      TransformWeightRun<true>(taps, run * kPanelFloats, kPoints[row], to,
+                               layout.weight_stride);
+    } else {
+      TransformWeightRun<false>(taps, run * kPanelFloats, 0, to,
+                                layout.weight_stride);
+    }
+    depth += run;
+  }
+}
+
+}  // namespace ortolan::onednn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ortolan::onednn {
+
+HWY_EXPORT(TransformInputsHere);
+HWY_EXPORT(TransformWeightsHere);
+HWY_EXPORT(TransformOutputsHere);
+
+void TransformInputs(const WinogradLayout& layout, const float* x,
+                     IndexRange tiles, float* inputs) {
+  HWY_DYNAMIC_DISPATCH(TransformInputsHere)(layout, x, tiles, inputs);
+}
+
+void TransformWeights(const WinogradLayout& layout, const float* panel,
+                      IndexRange depths, int row, float* weights) {
+  HWY_DYNAMIC_DISPATCH(TransformWeightsHere)(layout, panel, depths, row,
+                                             weights);
+}
+
+void TransformOutputs(const WinogradLayout& layout, const float* products,
+                      IndexRange tiles, int64_t column,
+                      const WinogradOperands& operands) {
+  HWY_DYNAMIC_DISPATCH(TransformOutputsHere)(layout, products, tiles, column,
+                                             operands);
+}
+
+}  // namespace ortolan::onednn
+#endif  // HWY_ONCE
