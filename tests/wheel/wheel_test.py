@@ -47,6 +47,31 @@ numpy.save(sys.argv[3], output)
 print(open("/proc/self/maps").read())
 """
 
+RUN_ON_PROVIDER = """
+import sys, numpy, onnxruntime, ortolan
+onnxruntime.register_execution_provider_library("ortolan", ortolan.plugin_path())
+devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == "OrtolanExecutionProvider"]
+options = onnxruntime.SessionOptions()
+options.add_provider_for_devices(devices, {})
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+model, feeds = sys.argv[1], dict(numpy.load(sys.argv[2]))
+(actual,) = onnxruntime.InferenceSession(model, options, enable_fallback=False).run(None, feeds)
+(expected,) = onnxruntime.InferenceSession(model).run(None, feeds)
+assert abs(actual - expected).max() <= 1e-4 * abs(expected).max()
+"""
+
+RUN_THROWING_PLUGIN = """
+import onnx.parser, ortolan
+model = onnx.parser.parse_model(
+    '<ir_version: 10, opset_import: ["test": 1]> g (float x) => (float y) { y = test.Op(x) }')
+session = ortolan.CustomOpSession(model, library="throwing.so")
+for _ in range(2):
+    try:
+        session.run(None, {"x": 1.0})
+    except ortolan.RuntimeException as error:
+        print(error)
+"""
+
 
 def run(*command, cwd):
     return subprocess.check_output(command, cwd=cwd, env=ENVIRONMENT, text=True)
@@ -103,6 +128,18 @@ def test_is_self_contained(installation, request):
     (expected,) = onnxruntime.InferenceSession(model.path()).run(None, model.inputs("1x16"))
     actual = np.load(venv.folder / "output.npy")
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * abs(expected).max())
+
+
+def test_the_plugin_runs_in_pypis_onnxruntime(from_checkout):
+    from_checkout.run_minilm(RUN_ON_PROVIDER)
+
+
+def test_hosts_a_plugin_that_throws_from_the_systems_runtime(from_checkout):
+    headers = tool_environment("toolchain") / "include/onnxruntime/core/session"
+    source = ROOT / "tests/wheel/throwing_plugin.cc"
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-I{ROOT}", f"-I{headers}"]
+    run("c++", *flags, source, "-o", "throwing.so", cwd=from_checkout.folder)
+    assert from_checkout.python("-c", RUN_THROWING_PLUGIN).count("from another libstdc++") == 2
 
 
 def test_has_the_licenses_of_what_it_bundles(from_checkout):
