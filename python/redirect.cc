@@ -6,6 +6,7 @@
 #include <link.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -33,7 +34,13 @@ extern "C" unsigned int la_version(unsigned int /*newest*/) {
 
 extern "C" char* la_objsearch(const char* name, uintptr_t* /*cookie*/,
                               unsigned int flag) {
-  const bool redirect =
-      flag == LA_SER_ORIG && replacement != nullptr && IsOnnxRuntime(name);
-  return redirect ? replacement : const_cast<char*>(name);
+  if (flag != LA_SER_ORIG || replacement == nullptr)
+    return const_cast<char*>(name);
+  if (std::strstr(name, "/onnxruntime_pybind11_state.") != nullptr) {
+    std::fputs(
+        "ortolan exec: warning: this Python ignores or has changed PYTHONPATH, "
+        "so it is using ONNX Runtime\n",
+        stderr);
+  }
+  return IsOnnxRuntime(name) ? replacement : const_cast<char*>(name);
 }

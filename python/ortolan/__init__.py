@@ -6,6 +6,7 @@ session = ort.InferenceSession("model.onnx")
 outputs = session.run(None, {"x": x})
 """
 
+from ortolan import capi as capi
 from ortolan._libraries import library_path, plugin_path
 from ortolan._native import backends as get_backends
 from ortolan._replace import replace_onnxruntime
@@ -49,11 +50,13 @@ from ortolan.errors import (
     InvalidProtobuf,
     MissingInput,
     NoSuchFile,
-    NotImplemented,
     OutOfMemory,
     RuntimeException,
 )
-from ortolan.io_binding import IOBinding
+
+# Not in __all__, where it would hide the built-in.
+from ortolan.errors import NotImplemented as NotImplemented
+from ortolan.io_binding import IOBinding, SessionIOBinding
 from ortolan.options import (
     ExecutionMode,
     ExecutionOrder,
@@ -99,7 +102,6 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
-    "NotImplemented",
     "OrtAllocatorType",
     "OrtArenaCfg",
     "OrtDevice",
@@ -118,6 +120,7 @@ __all__ = [
     "Placement",
     "RunOptions",
     "RuntimeException",
+    "SessionIOBinding",
     "SessionOptions",
     "SparseTensor",
     "StepTiming",

@@ -35,7 +35,6 @@ _NATIVE_TOOLS = (
     "quantize_matmul_bnb4",
     "quantize_qdq_matmul_2bits",
     "quantize_qdq_matmul_4bits",
-    "quantize_qdq_matmul_8bits",
 )
 
 
@@ -68,20 +67,15 @@ class _Replacement:
     def exec_module(self, module: ModuleType) -> None:
         ortolan = import_module("ortolan")
         api = {name: getattr(ortolan, name) for name in ortolan.__all__ if name != "__version__"}
-        api |= {
-            name: value for name, value in vars(ortolan.errors).items() if isinstance(value, type)
-        }
-        if module.__name__ == "onnxruntime":
-            # `from onnxruntime import *` must not hide the built-in of this name.
-            del api["NotImplemented"]
-            api |= {"__version__": ONNXRUNTIME_VERSION, "package_name": "onnxruntime"}
-        else:
-            api |= {name: _refusal(name) for name in _NATIVE_TOOLS}
-            api["Session"] = ortolan.InferenceSession
         vars(module).update(api)
         if module.__name__ == "onnxruntime":
+            vars(module).update(__version__=ONNXRUNTIME_VERSION, package_name="onnxruntime")
             for name in _API_MODULES[1:]:
                 import_module(name)
+        else:
+            errors = {name: value for name, value in vars(ortolan.errors).items() if name[0] != "_"}
+            tools = {name: _refusal(name) for name in _NATIVE_TOOLS}
+            vars(module).update(errors | tools, Session=ortolan.InferenceSession)
 
 
 class _Fallback:

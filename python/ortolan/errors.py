@@ -41,14 +41,18 @@ class OutOfMemory(RuntimeException, MemoryError):
     """An allocation failed, or would pass the session's memory limit."""
 
 
+class ModelLoadCanceled(Fail):
+    """`SessionOptions.set_load_cancellation_flag` was set."""
+
+
 # Never raised. Programs written for ONNX Runtime name them in `except` clauses.
+class DeviceReset(Fail): ...
+
+
 class EngineError(Fail): ...
 
 
 class EPFail(Fail): ...
-
-
-class ModelLoadCanceled(Fail): ...
 
 
 class ModelLoaded(Fail): ...

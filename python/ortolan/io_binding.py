@@ -136,3 +136,6 @@ class IOBinding:
         given = {name: array for name, array in self._destinations.items() if array is not None}
         results = session._run(names, self._inputs, run_options, given)
         self._results = dict(zip(names, session._wrap(names, results)))
+
+
+SessionIOBinding = IOBinding

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
@@ -34,6 +35,9 @@ from ortolan.value import OrtValue
 Feed = Mapping[str, Any]
 Names = Sequence[str] | None
 UserData = TypeVar("UserData")
+
+# ONNX Runtime's, for parts of it that Ortolan does not have.
+_IDLE_ARGUMENTS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
 
 
 def _node_args(specs: "list[_native.ValueSpec]") -> list[NodeArg]:
@@ -75,8 +79,10 @@ class InferenceSession:
         *,
         backend: str | None = None,
         precision: str | None = None,
-        **ignored: Any,
+        **others: Any,
     ) -> None:
+        for name in others.keys() - _IDLE_ARGUMENTS:
+            warnings.warn(f"InferenceSession ignores the argument {name}", stacklevel=2)
         check_providers(providers, provider_options)
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(
@@ -189,6 +195,8 @@ class InferenceSession:
 
         _background.submit(job)
 
+    create_ortvalue_from_shape_and_type = staticmethod(OrtValue.ortvalue_from_shape_and_type)
+
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
@@ -206,8 +214,8 @@ class InferenceSession:
         """Writes the Chrome trace that `enable_profiling` began, and returns its path, or ""."""
         if not self._trace:
             return ""
-        self._session.set_trace(None)
-        self._finish_trace.detach()
+        if self._finish_trace.detach():
+            self._session.set_trace(None)
         return self._trace.finish()
 
     def get_profiling_start_time_ns(self) -> int:
@@ -284,6 +292,9 @@ class InferenceSession:
     def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
         """Does nothing: the CPU provider has no options."""
 
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Does nothing: the CPU provider captures no graphs."""
+
     def enable_fallback(self) -> None:
         """Does nothing: there is no other provider to fall back from."""
 
@@ -292,9 +303,12 @@ class InferenceSession:
 
     def close(self) -> None:
         """Frees the model, once the runs in progress have ended. Outputs stay valid."""
-        self._session = _Closed()  # type: ignore[assignment]
-        self._source = ModelSource()
-        self._sess_options = SessionOptions()
+        try:
+            self.end_profiling()
+        finally:
+            self._session = _Closed()  # type: ignore[assignment]
+            self._source = ModelSource()
+            self._sess_options = SessionOptions()
 
     def __enter__(self) -> Self:
         return self

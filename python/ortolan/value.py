@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from ortolan import _interop, _native, errors
 from ortolan._interop import Array
-from ortolan.devices import check_device
+from ortolan.devices import OrtMemoryInfo, check_device
 
 if TYPE_CHECKING:
     import torch
@@ -30,8 +30,10 @@ class OrtValue:
     """
 
     def __init__(self, content: Any, type_name: str = "") -> None:
-        self._ort_value_content = content
-        self._type_name = type_name
+        if isinstance(content, OrtValue):
+            content, type_name = content.numpy(), content.data_type()
+        self._ort_value_content: Any = content
+        self._type_name: str = type_name
 
     @classmethod
     def ortvalue_from_numpy(
@@ -66,6 +68,7 @@ class OrtValue:
         device_type: str = "cpu",
         device_id: int = 0,
         vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
         """Allocates a tensor of zeros."""
         check_device(device_type)

@@ -104,6 +104,15 @@ def test_random_inputs_agree_on_their_sizes(options, size):
     assert [entry["shape"] for entry in report(f"run add.onnx {options}")["inputs"]] == [[size]] * 2
 
 
+def test_free_dimensions_get_their_usual_sizes():
+    model = models.parse(
+        "g (float[batch, num_channels, height, past, total, length] x) => (float[] y) { y = Neg(x) }"
+    )
+    model.graph.input[0].type.tensor_type.shape.dim[4].dim_param = "past + length"
+    onnx.save(model, "free.onnx")
+    assert report("run free.onnx")["inputs"][0]["shape"] == [1, 3, 224, 0, 128, 128]
+
+
 def test_ranges_and_seeds():
     def negated(seed):
         return report(f"run add.onnx --dim N=100 --range a=2:3.5 --seed {seed}")["outputs"][1]

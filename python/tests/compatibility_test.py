@@ -12,7 +12,7 @@ from python.tests import models
 # Left out on purpose: accelerators, sparse tensors, compiled models and leaked imports.
 ABSENT = {
     "": "OrtCompileApiFlags OrtExternalInitializerInfo OrtSparseFormat OrtSyncStream"
-    " SessionIOBinding capi contextlib cuda_version"
+    " contextlib cuda_version"
     " import_capi_exception onnxruntime_validation package_name version",
     "InferenceSession": "run_with_ortvaluevector",
     "OrtValue": "as_sparse_tensor ort_value_from_sparse_tensor",
@@ -144,7 +144,11 @@ def shared_initializer(ort):
 
 @scenario
 def errors(ort):
-    module = onnxruntime_pybind11_state if ort is onnxruntime else ortolan.errors
+    module = (
+        onnxruntime_pybind11_state
+        if ort is onnxruntime
+        else ortolan.capi.onnxruntime_pybind11_state
+    )
     session, a = load(ort, models.add_and_negate()), models.floats(1)
     stop = ort.RunOptions()
     stop.terminate = True

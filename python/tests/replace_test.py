@@ -94,6 +94,11 @@ def test_other_programs_load_nothing_and_keep_their_sitecustomize(tmp_path):
     assert "libortolan" not in output_of("cat", "/proc/self/maps")
 
 
+def test_a_python_that_escapes_is_reported():
+    result = execute(sys.executable, "-I", "-c", "import onnxruntime")
+    assert result.returncode == 0 and result.stderr.count("is using ONNX Runtime") == 1
+
+
 def test_a_linked_native_program():
     program = "python/tests/print_build_info"
     assert "Ortolan" not in subprocess.check_output([program], text=True)

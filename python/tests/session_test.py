@@ -130,6 +130,12 @@ def test_other_providers_warn(path):
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
+def test_a_misspelt_argument_warns(path):
+    with pytest.warns(UserWarning, match="sess_option") as caught:
+        ortolan.InferenceSession(path, sess_option=None, enable_fallback=False)
+    assert len(caught) == 1
+
+
 def test_placements_are_logged_when_verbose(path, capsys):
     ortolan.InferenceSession(path)
     assert capsys.readouterr().err == ""
@@ -197,6 +203,9 @@ def test_a_trace_is_written_once(path, tmp_path):
     assert len(list(tmp_path.glob("trace*.json"))) == 1
     ortolan.InferenceSession(path, options)
     assert len(list(tmp_path.glob("trace*.json"))) == 2
+    with ortolan.InferenceSession(path, options) as session:
+        assert_dense(session)
+    assert len(list(tmp_path.glob("trace*.json"))) == 3 and os.path.exists(session.end_profiling())
     assert ortolan.InferenceSession(path).end_profiling() == ""
 
 

@@ -15,7 +15,7 @@ from ortolan._interop import Array
 from ortolan.cli.report import Report, shape_text, table
 
 # The size of a free dimension that the user leaves open, by a word in its name.
-_USUAL_SIZES = {"batch": 1, "channel": 3, "height": 224, "width": 224}
+_USUAL_SIZES = {"batch": 1, "past": 0, "channel": 3, "height": 224, "width": 224}
 _OTHER_SIZE = 128
 
 Command = Callable[..., Report]
@@ -117,7 +117,9 @@ def _draw(
 
 
 def _usual_size(axis: int, symbol: str | None) -> int:
-    sizes = (size for word, size in _USUAL_SIZES.items() if word in (symbol or "").lower())
+    # With no past, "past + new" is as long as what is new.
+    name = (symbol or "").lower().rpartition("+")[2]
+    sizes = (size for word, size in _USUAL_SIZES.items() if word in name)
     return next(sizes, 1 if axis == 0 else _OTHER_SIZE)
 
 
