@@ -106,7 +106,7 @@ def test_random_inputs_agree_on_their_sizes(options, size):
 
 def test_free_dimensions_get_their_usual_sizes():
     model = models.parse(
-        "g (float[batch, num_channels, height, past, total, length] x) => (float[] y) { y = Neg(x) }"
+        "g (float[batch, channels, height, past, total, length] x) => (float[] y) { y = Neg(x) }"
     )
     model.graph.input[0].type.tensor_type.shape.dim[4].dim_param = "past + length"
     onnx.save(model, "free.onnx")
