@@ -20,8 +20,8 @@ void Require(bool condition) {
   if (!condition) std::abort();
 }
 
-std::vector<testing::TestParameter> AnyParameters(FuzzedDataProvider& data) {
-  std::vector<testing::TestParameter> parameters(
+std::vector<test_ops::TestParameter> AnyParameters(FuzzedDataProvider& data) {
+  std::vector<test_ops::TestParameter> parameters(
       data.ConsumeIntegralInRange(0, 4));
   // The widest ranges that the enumerations can hold.
   for (auto& parameter : parameters)
@@ -31,7 +31,7 @@ std::vector<testing::TestParameter> AnyParameters(FuzzedDataProvider& data) {
 }
 
 absl::StatusOr<Descriptor> AnyDescriptor(FuzzedDataProvider& data) {
-  testing::TestOp op(
+  test_ops::TestOp op(
       {.name = data.PickValueInArray({"Op", ""}),
        .inputs = AnyParameters(data),
        .outputs = AnyParameters(data),

@@ -16,7 +16,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 namespace {
 
 TEST(DescriptorTest, ReadsTheSignature) {
@@ -147,4 +147,4 @@ TEST(DescriptorTest, DuplicatesShareTypesOpsetsAndProvider) {
 }
 
 }  // namespace
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops

@@ -16,7 +16,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 namespace {
 
 using ::absl_testing::IsOk;
@@ -143,4 +143,4 @@ TEST(RegisterTest, OverloadsAddUpAcrossRegistrationsButMayNotRepeat) {
 }
 
 }  // namespace
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops

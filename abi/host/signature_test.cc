@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 namespace {
 
 using ::absl_testing::IsOk;
@@ -94,4 +94,4 @@ TEST(SignatureTest, OtherUntypedOutputsAreInferredOrDeclared) {
 }
 
 }  // namespace
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops

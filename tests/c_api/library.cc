@@ -49,9 +49,8 @@ class LibraryEnvironment : public testing::Environment {
       return;
     for (size_t i = 0; i < kSlotCount; ++i) {
       const Slot& slot = Slots()[i];
-      const bool exempt = slot.state.starts_with("left out") ||
-                          slot.state == "custom operators";
-      EXPECT_TRUE(exempt || called[i]) << "no test calls " << slot.name;
+      EXPECT_TRUE(slot.state.starts_with("left out") || called[i])
+          << "no test calls " << slot.name;
     }
   }
 };

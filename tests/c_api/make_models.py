@@ -7,7 +7,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-HEADER = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>'
+HEADER = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3, "example": 1, "test": 1]>'
+ATTRIBUTES = """f = 0.5, s = "text", ints = [1, 2], floats = [1.5, 2.5], strings = ["a", "bc"],
+    t = float[2] {5, 6}"""
 
 GRAPHS = {
     "relu": "relu (float[4] x) => (float[4] y) { [only] y = Relu(x) }",
@@ -58,6 +60,17 @@ GRAPHS = {
             b = Neg(a)
           }> ("", go, x)
         }""",
+    "custom_example": "g (float[4] x) => (float[4] y) { y = example.LeakyRelu <alpha = 0.5> (x) }",
+    "custom_probe": f"g (float[4] x) => (float[1] y) {{ y = test.Probe <{ATTRIBUTES}> (x) }}",
+    "custom_services": f"""
+        g (float[4] x) => (string[n] lines, int64[1, 2] ones, float[2] smallest)
+        <float[1, 2] w = {{7, 8}}> {{
+          lines = test.Describe <i = 4, {ATTRIBUTES}> (x, w)
+          ones = test.Ones <to = 7, {ATTRIBUTES}> (w)
+          logged = test.Logging(x)
+          squares = test.ParallelSquare <batches = 0> (logged)
+          smallest, indices = test.SmallestClipped(squares)
+        }}""",
     "undefined_input": "broken (float[4] x) => (float[4] y) { y = Add(x, nowhere) }",
     "wrong_type": "broken (bool[4] x) => (bool[4] y) { y = Exp(x) }",
     "external": "external (float[512] x) => (float[512] y) { y = Add(x, weight) }",

@@ -7,11 +7,12 @@
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options,
                                         const OrtApiBase* base) {
-  static const ortolan::testing::TestOp op({.create = [](const OrtKernelInfo*) {
-    return [](OrtKernelContext*) -> OrtStatus* {
-      throw std::runtime_error("from another libstdc++");
-    };
-  }});
+  static const ortolan::test_ops::TestOp op(
+      {.create = [](const OrtKernelInfo*) {
+        return [](OrtKernelContext*) -> OrtStatus* {
+          throw std::runtime_error("from another libstdc++");
+        };
+      }});
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
   static OrtCustomOpDomain* domain = nullptr;
   OrtStatus* status = api->CreateCustomOpDomain("test", &domain);

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "gmock/gmock.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 
 // For a Status or StatusOr.
 MATCHER_P(FailsWith, text, "") {
@@ -20,6 +20,6 @@ MATCHER_P(FailsWith, text, "") {
   return absl::StrContains(status.message(), text);
 }
 
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops
 
 #endif  // ORTOLAN_ABI_HOST_TESTING_MATCHERS_H_

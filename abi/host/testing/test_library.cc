@@ -18,7 +18,7 @@
 #include "onnxruntime_cxx_api.h"
 #include "onnxruntime_lite_custom_op.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 namespace {
 
 using Info = Ort::ConstKernelInfo;
@@ -382,15 +382,15 @@ std::deque<TestOp> MakeOps() {
 }
 
 }  // namespace
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops
 
 extern "C" [[gnu::visibility("default")]] OrtStatus* RegisterCustomOps(
     OrtSessionOptions* options, const OrtApiBase* base) {
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
-  static const auto ops = ortolan::testing::MakeOps();
+  static const auto ops = ortolan::test_ops::MakeOps();
   static const std::unique_ptr<Ort::Custom::OrtLiteCustomOp> lite(
       Ort::Custom::CreateLiteCustomOp("LiteScale", "CPUExecutionProvider",
-                                      ortolan::testing::LiteScale));
+                                      ortolan::test_ops::LiteScale));
   static const Ort::CustomOpDomain domain = [] {
     Ort::CustomOpDomain all("test");
     for (const auto& op : ops) all.Add(&op);

@@ -14,7 +14,7 @@
 
 #include "onnxruntime_c_api.h"
 
-namespace ortolan::testing {
+namespace ortolan::test_ops {
 
 inline constexpr int kAny = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
 inline constexpr int kFloat = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
@@ -116,6 +116,6 @@ struct TestOp : OrtCustomOp {
   TestOpSpec spec;
 };
 
-}  // namespace ortolan::testing
+}  // namespace ortolan::test_ops
 
 #endif  // ORTOLAN_ABI_HOST_TESTING_TEST_OP_H_

@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -130,6 +131,19 @@ def go_client():
 def test_rust(check_client, library):
     client = built("rust", "cargo", "build") / "target/debug/client"
     check_client(client, ORT_DYLIB_PATH=library)
+
+
+def test_rust_custom_operator(library, official_library, tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 20, "rust": 1]>
+        g (float[n] x) => (float[n] y) { a = rust.Scale <factor = 3.0> (x)  y = Neg(a) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    client = built("rust", "cargo", "build") / "target/debug/custom_op"
+    for runtime in library, official_library:
+        lines = run(client, tmp_path / "model.onnx", ORT_DYLIB_PATH=runtime).stdout.splitlines()
+        assert ("Ortolan" in lines[0]) == (runtime == library)
+        assert json.loads(lines[1]) == [-3, 6, -1.5]
+        assert "Scale takes no NaN" in lines[2]
 
 
 def test_node(check_client, library, node_client):
