@@ -1,7 +1,6 @@
 #include "abi/api/run.h"
 
-#include <algorithm>
-#include <cstdint>
+
 #include <forward_list>
 #include <memory>
 #include <optional>
@@ -150,9 +149,11 @@ absl::Status Run(OrtSession& session, const OrtRunOptions* options,
     ABSL_RETURN_IF_ERROR(feeds.Add(input_names[i], *inputs[i]));
 
   absl::FixedArray<Value, kInlineValues> results(model.outputs().size());
+  absl::FixedArray<int, kInlineValues> uses(results.size(), 0);
   absl::FixedArray<int, kInlineValues> indices(output_count);
   for (size_t i = 0; i < output_count; ++i) {
     ABSL_ASSIGN_OR_RETURN(indices[i], model.OutputIndex(output_names[i]));
+    ++uses[indices[i]];
     if (outputs[i] != nullptr && outputs[i]->is_tensor() &&
         outputs[i]->InPlace() != nullptr)
       results[indices[i]] = *outputs[i]->InPlace();
@@ -171,14 +172,8 @@ absl::Status Run(OrtSession& session, const OrtRunOptions* options,
     if (outputs[i] == nullptr) created[i] = std::make_unique<OrtValue>();
     Value& result = results[indices[i]];
     // Each use of a repeated name gets memory of its own.
-    if (std::ranges::count(indices, indices[i]) > 1) [[unlikely]] {
-      ABSL_ASSIGN_OR_RETURN(Value copy, result.Clone());
-      ABSL_RETURN_IF_ERROR(Deliver(output_names[i], std::move(copy),
-                                   created[i] ? *created[i] : *outputs[i]));
-    } else {
-      ABSL_RETURN_IF_ERROR(Deliver(output_names[i], std::move(result),
-                                   created[i] ? *created[i] : *outputs[i]));
-    }
+    ABSL_ASSIGN_OR_RETURN(Value own, uses[indices[i]] > 1 ? result.Clone() : std::move(result));
+    ABSL_RETURN_IF_ERROR(Deliver(output_names[i], std::move(own), created[i] ? *created[i] : *outputs[i]));
   }
   for (size_t i = 0; i < output_count; ++i) {
     if (created[i]) outputs[i] = created[i].release();

@@ -12,12 +12,10 @@ struct OrtRunOptions {
   // Set from any thread.
   std::atomic<bool> terminate = false;
   std::optional<std::string> profile_prefix;
-  // What the log calls the run.
-  std::string tag;
-  // -1 for the session's.
-  int log_level = -1;
 
   // Only reported back.
+  std::string tag;
+  int log_level = -1;
   int log_verbosity = 0;
   ortolan::capi::StringMap config;
 };

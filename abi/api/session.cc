@@ -98,6 +98,8 @@ absl::StatusOr<SessionOptions> RuntimeOptions(const OrtEnv::Settings& env,
   for (const auto& [key, value] : options.config) {
     ABSL_RETURN_IF_ERROR(runtime.SetConfigEntry(key, value));
   }
+  // Later, a wrong backend or precision would count as a fault of the model.
+  ABSL_RETURN_IF_ERROR(MakeBackends(BuiltinBackends(), runtime).status());
   size_t limit = 0;
   if (!absl::SimpleAtoi(ConfigEntry(options, "ortolan.memory_limit"), &limit))
     limit = SIZE_MAX;

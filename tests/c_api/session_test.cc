@@ -138,7 +138,7 @@ TEST_F(SessionTest, ChoosesTheBackend) {
   EXPECT_THAT(log_of_loading(), HasSubstr("backend onednn"));
   unsetenv("ORTOLAN_BACKEND");
   options_.AddConfigEntry("ortolan.backend", "abacus");
-  EXPECT_NE(ThrownCode(log_of_loading), ORT_OK);
+  EXPECT_EQ(ThrownCode(log_of_loading), ORT_INVALID_ARGUMENT);
 }
 
 TEST_F(SessionTest, KeepsToAMemoryLimitAndRefusesOrtFiles) {

@@ -17,7 +17,25 @@ static void Check(OrtStatus* status) {
   abort();
 }
 
+static void RunModel(void) {
+  const char* names[] = {"input_ids", "attention_mask", "token_type_ids", "last_hidden_state"};
+  const int64_t shape[] = {1, 64};
+  int64_t ones[64];
+  for (int i = 0; i < 64; ++i) ones[i] = 1;
+  OrtMemoryInfo* cpu = NULL;
+  OrtValue* input = NULL;
+  OrtValue* output = NULL;
+  Check(api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &cpu));
+  Check(api->CreateTensorWithDataAsOrtValue(cpu, ones, sizeof ones, shape, 2, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, &input));
+  const OrtValue* inputs[] = {input, input, input};
+  Check(api->Run(session, NULL, names, inputs, 3, &names[3], 1, &output));
+  api->ReleaseValue(output);
+  api->ReleaseValue(input);
+  api->ReleaseMemoryInfo(cpu);
+}
+
 static void ReleaseAll(void) {
+  RunModel();
   api->ReleaseEnv(env);
   api->ReleaseSession(session);
   puts("released");
@@ -32,6 +50,7 @@ int main(int argc, char** argv) {
     api = get_base()->GetApi(ORT_API_VERSION);
     Check(api->CreateEnv(ORT_LOGGING_LEVEL_WARNING, "client", &env));
     Check(api->CreateSession(env, argv[2], NULL, &session));
+    RunModel();
     dlclose(library);
   }
   return 0;
