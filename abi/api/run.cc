@@ -1,6 +1,5 @@
 #include "abi/api/run.h"
 
-
 #include <forward_list>
 #include <memory>
 #include <optional>
@@ -172,8 +171,10 @@ absl::Status Run(OrtSession& session, const OrtRunOptions* options,
     if (outputs[i] == nullptr) created[i] = std::make_unique<OrtValue>();
     Value& result = results[indices[i]];
     // Each use of a repeated name gets memory of its own.
-    ABSL_ASSIGN_OR_RETURN(Value own, uses[indices[i]] > 1 ? result.Clone() : std::move(result));
-    ABSL_RETURN_IF_ERROR(Deliver(output_names[i], std::move(own), created[i] ? *created[i] : *outputs[i]));
+    ABSL_ASSIGN_OR_RETURN(
+        Value own, uses[indices[i]] > 1 ? result.Clone() : std::move(result));
+    ABSL_RETURN_IF_ERROR(Deliver(output_names[i], std::move(own),
+                                 created[i] ? *created[i] : *outputs[i]));
   }
   for (size_t i = 0; i < output_count; ++i) {
     if (created[i]) outputs[i] = created[i].release();

@@ -142,6 +142,16 @@ def test_hosts_a_plugin_that_throws_from_the_systems_runtime(from_checkout):
     assert from_checkout.python("-c", RUN_THROWING_PLUGIN).count("from another libstdc++") == 2
 
 
+def test_the_drop_in_library_serves_a_c_program(from_checkout):
+    library = from_checkout.python("-c", "import ortolan; print(ortolan.library_path())").strip()
+    assert Path(library).is_relative_to(from_checkout.folder)
+    headers = tool_environment("toolchain") / "include/onnxruntime/core/session"
+    source = ROOT / "tests/c_api/clients/unloading_client.c"
+    run("cc", f"-I{headers}", source, "-ldl", "-o", "client", cwd=from_checkout.folder)
+    output = run("./client", library, MODELS["minilm"].path(), cwd=from_checkout.folder)
+    assert output == "released\n" * 3
+
+
 def test_has_the_licenses_of_what_it_bundles(from_checkout):
     files = from_checkout.folder.glob("lib/*/site-packages/ortolan-*.dist-info/**/licenses/*/*")
     packages = {file.parent.name for file in files}

@@ -18,7 +18,8 @@ static void Check(OrtStatus* status) {
 }
 
 static void RunModel(void) {
-  const char* names[] = {"input_ids", "attention_mask", "token_type_ids", "last_hidden_state"};
+  const char* names[] = {"input_ids", "attention_mask", "token_type_ids",
+                         "last_hidden_state"};
   const int64_t shape[] = {1, 64};
   int64_t ones[64];
   for (int i = 0; i < 64; ++i) ones[i] = 1;
@@ -26,7 +27,9 @@ static void RunModel(void) {
   OrtValue* input = NULL;
   OrtValue* output = NULL;
   Check(api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &cpu));
-  Check(api->CreateTensorWithDataAsOrtValue(cpu, ones, sizeof ones, shape, 2, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, &input));
+  Check(api->CreateTensorWithDataAsOrtValue(cpu, ones, sizeof ones, shape, 2,
+                                            ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64,
+                                            &input));
   const OrtValue* inputs[] = {input, input, input};
   Check(api->Run(session, NULL, names, inputs, 3, &names[3], 1, &output));
   api->ReleaseValue(output);
