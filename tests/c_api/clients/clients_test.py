@@ -217,7 +217,8 @@ def test_program_with_its_own_protobuf_and_an_rpath(check_client, library, tmp_p
 
 def test_survives_dlclose_and_use_at_exit(library, tmp_path):
     run("cc", ort_headers(), HERE / "unloading_client.c", "-ldl", "-o", tmp_path / "client")
-    result = run(tmp_path / "client", library, MODELS["minilm"].path())
+    # Freed memory is overwritten, so that a use after a static destructor shows.
+    result = run(tmp_path / "client", library, MODELS["minilm"].path(), MALLOC_PERTURB_=165)
     assert (result.stdout, result.stderr) == ("released\n" * 3, "")
 
 
