@@ -43,9 +43,10 @@ void MultiplyBlock(const Product& product, IndexRange rows,
     strip.accumulate = k > 0 || product.accumulate;
     strip.finish = k + strip.depth == depth ? product.finish : Finish();
     if (strip.finish.residual != nullptr) strip.finish.residual += offset;
-    // With one tile, the weights are a plain stream that the processor follows
+    // With so few rows, the weights are a plain stream that the processor follows
     // by itself.
-    strip.upcoming = rows.size() > TileRows() ? upcoming : nullptr;
+    strip.upcoming = upcoming;
+strip.upcoming_floats = rows.size() > 2 ? strip.depth * panel_width : 0;
     MultiplyStrip(strip);
   };
 

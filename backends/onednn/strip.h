@@ -26,9 +26,9 @@ struct Strip {
   const float* bias = nullptr;
   bool accumulate = false;
   Finish finish;
-  // As many floats as one panel has here, to fetch meanwhile. Need not be
-  // valid.
-  const float* upcoming = nullptr;
+  // What to fetch into the cache meanwhile. Need not be valid memory.
+const float* upcoming = nullptr;
+int64_t upcoming_floats = 0;
 };
 
 // One panel, or several where the rows are too few to fill the registers.

@@ -14,8 +14,7 @@ namespace {
 // keep the block in the cache.
 constexpr int64_t kMostTiles = 54;
 constexpr int64_t kLeastTiles = 24;
-constexpr int64_t kPieceFloats = 2048;
-constexpr int64_t kLeastPieceDepth = 64;
+constexpr int64_t kMostPieceDepth = 64;
 // Keeps the positions' matrices from sharing cache sets.
 constexpr int64_t kSkew = 16;
 
@@ -50,10 +49,9 @@ Winograd::Winograd(const Plane& plane, int threads) {
   layout.padded_channels = RoundUp(layout.channels, VectorFloats());
   layout.depth =
       layout.outer.groups * layout.inner.groups * layout.padded_channels;
-  const int64_t most_depth =
-      std::max(kPieceFloats / PanelWidth(), kLeastPieceDepth);
+  
   layout.piece_depth = RoundUp(
-      CeilDiv(layout.depth, CeilDiv(layout.depth, most_depth)), VectorFloats());
+      CeilDiv(layout.depth, CeilDiv(layout.depth, kMostPieceDepth)), VectorFloats());
   layout.pieces = CeilDiv(layout.depth, layout.piece_depth);
 
   tiles_ = plane.batch * layout.outer.tiles * layout.inner.tiles;
@@ -157,7 +155,8 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
                              float* scratch) const {
   const WinogradLayout& layout = layout_;
   const int64_t width = PanelWidth();
-  const int64_t taps = layout.outer.window.kernel * layout.inner.window.kernel;
+  // Each position fetches a share of one tap of the next piece.
+const int shares = layout.two_axes() ? 4 : 2;
   const float* panel = operands.weights.data + column * operands.weights.depth;
   float* weights = scratch;
   float* products = scratch + kWinogradInputs * layout.weight_stride;
@@ -176,6 +175,7 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
                             : panel + operands.weights.depth * width;
     strip.depth = depths.size();
     strip.accumulate = piece > 0;
+strip.upcoming_floats = layout.depth == layout.padded_channels ? strip.depth * width / shares : 0;
     for (int position = 0; position < layout.positions(); ++position) {
       if (position % kWinogradInputs == 0)
         TransformWeights(layout, panel, depths, position / kWinogradInputs,
@@ -184,14 +184,7 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
                 (piece * layout.positions() + position) * layout.input_stride;
       strip.b = weights + position % kWinogradInputs * layout.weight_stride;
       strip.c = products + position * layout.product_stride;
-      const int64_t spacing = layout.positions() / kWinogradTaps /
-                              (layout.two_axes() ? kWinogradTaps : 1);
-      const bool fetches = position % spacing == 0 &&
-                           position / spacing < taps &&
-                           layout.depth == layout.padded_channels;
-      strip.upcoming = fetches
-                           ? next + position / spacing * layout.channels * width
-                           : nullptr;
+      strip.upcoming = next + position / shares * layout.channels * width + position % shares * strip.upcoming_floats;
       MultiplyStrip(strip);
     }
   }

@@ -1,6 +1,7 @@
 #include "backends/onednn/winograd_transforms.h"
 
 #include <algorithm>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/winograd_transforms.cc"
@@ -264,18 +265,21 @@ HWY_INLINE void TransformWeightRun(const float* const (&taps)[kTaps][kTaps],
                                    int64_t floats, float point, float* to,
                                    int64_t stride) {
   const FloatTag d;
-  for (int64_t at = 0; at < floats; at += kFloatLanes) {
-    const auto mixed = [&](int j) HWY_ATTR {
-      const Floats first = hn::LoadU(d, taps[0][j] + at);
-      return Mixes ? Axpy(point,
-                          Axpy(point, hn::LoadU(d, taps[2][j] + at),
-                               hn::LoadU(d, taps[1][j] + at)),
-                          first)
-                   : first;
-    };
-    WeightTransform(mixed, [&](int j, Floats value) HWY_ATTR {
-      hn::StoreU(value, d, to + j * stride + at);
+  const float* from[kTaps][kTaps];
+  std::memcpy(from, taps, sizeof(from));
+  // Whole cache lines at a time, since the taps' lines compete for the same sets.
+  constexpr int kVectors = 2;
+  for (int64_t at = 0; at < floats; at += kVectors * kFloatLanes) {
+    Floats mixed[kTaps][kVectors];
+    Unrolled<kTaps>([&](int j) HWY_ATTR {
+      Unrolled<kVectors>([&](int v) HWY_ATTR {
+        const auto load = [&](int i) HWY_ATTR { return hn::LoadU(d, from[i][j] + at + v * kFloatLanes); };
+        mixed[j][v] = Mixes ? Axpy(point, Axpy(point, load(2), load(1)), load(0)) : load(0);
+      });
     });
+    Floats results[kIn][kVectors];
+    Unrolled<kVectors>([&](int v) HWY_ATTR { WeightTransform([&](int j) HWY_ATTR { return mixed[j][v]; }, [&](int j, Floats value) HWY_ATTR { results[j][v] = value; }); });
+    Unrolled<kIn>([&](int j) HWY_ATTR { Unrolled<kVectors>([&](int v) HWY_ATTR { hn::StoreU(results[j][v], d, to + j * stride + at + v * kFloatLanes); }); });
   }
 }
 
