@@ -9,6 +9,7 @@
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/patches.h"
+#include "backends/onednn/rows.h"
 #include "backends/onednn/winograd.h"
 #include "runtime/backend/kernel_table.h"
 #include "runtime/base/memory.h"
@@ -55,8 +56,10 @@ bool ReadsEachPixelOnce(const WindowAxis& axis) {
          axis.output == axis.input;
 }
 
-Step PatchStep(const Plane& plane, Panels weights, Epilogue epilogue,
-               int threads) {
+// A lone filter would use one lane of each vector, so it is given unpacked too,
+// for dot products.
+Step PatchStep(const Plane& plane, Panels weights, const float* single_filter,
+               Epilogue epilogue, int threads) {
   const bool gathers =
       !ReadsEachPixelOnce(plane.height) || !ReadsEachPixelOnce(plane.width);
   const Blocking blocks(plane.batch * plane.output_pixels(), weights.depth,
@@ -86,7 +89,14 @@ Step PatchStep(const Plane& plane, Panels weights, Epilogue epilogue,
               .finish = tail.finish()};
           if (product.finish.residual != nullptr)
             product.finish.residual += offset;
-          MultiplyBlock(product, {0, pixels.size()}, columns);
+          if (single_filter != nullptr) {
+            MultiplyVector(single_filter, {product.a, 1, weights.depth},
+                           weights.depth, pixels.size(), product.c);
+            if (product.bias != nullptr)
+              ScaleRow(product.c, 1, *product.bias, pixels.size(), product.c);
+          } else {
+            MultiplyBlock(product, {0, pixels.size()}, columns);
+          }
           tail.Block(pixels, columns);
         });
     tail.End(context);
@@ -120,17 +130,21 @@ Step WinogradStep(const Plane& plane, const Winograd& winograd, Panels weights,
 }
 
 absl::StatusOr<Step> PrepareConv(const ChannelsLastConvOp& op, Panels weights,
+                                 const float* single_filter,
                                  const PrepareContext& context) {
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
   ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
   const Plane plane(geometry);
-  Epilogue epilogue(op.epilogue, context, shape);
+  Epilogue epilogue(op.epilogue, context, shape,
+                    single_filter != nullptr ? Epilogue::Use::kAtEnd
+                                             : Epilogue::Use::kByBlock);
   const std::optional<Winograd> winograd =
-      Winograd::IfFaster(plane, context.threads());
-  Step step =
-      winograd
-          ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
-          : PatchStep(plane, weights, std::move(epilogue), context.threads());
+      single_filter != nullptr ? std::nullopt
+                               : Winograd::IfFaster(plane, context.threads());
+  Step step = winograd
+                  ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
+                  : PatchStep(plane, weights, single_filter,
+                              std::move(epilogue), context.threads());
   step.flops = FlopsOf(geometry);
   return step;
 }
@@ -142,11 +156,19 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
     return Unsupported("it is grouped or has over two spatial axes");
   ABSL_ASSIGN_OR_RETURN(PackedMatrix weights,
                         PackFilters(filters, request.options().threads));
-  return Kernel{.prepare =
-                    [&op, weights](const PrepareContext& context) {
-                      return PrepareConv(op, weights.panels, context);
-                    },
-                .absorbed_inputs = InputMask(1)};
+  std::vector<float> single_filter(filters.dim(0) == 1 ? weights.panels.depth
+                                                       : 0);
+  for (size_t k = 0; k < single_filter.size(); ++k)
+    single_filter[k] = weights.panels.data[k * PanelWidth()];
+  return Kernel{
+      .prepare =
+          [&op, weights, single_filter](const PrepareContext& context) {
+            return PrepareConv(
+                op, weights.panels,
+                single_filter.empty() ? nullptr : single_filter.data(),
+                context);
+          },
+      .absorbed_inputs = InputMask(1)};
 }
 
 }  // namespace

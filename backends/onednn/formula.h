@@ -19,6 +19,8 @@ struct Operation {
     kBinary,
     // To [alpha, beta].
     kClamp,
+    // x * alpha + beta, rounded as two operations.
+    kAffine,
   };
 
   bool Is(BinaryKind kind) const {
@@ -33,7 +35,8 @@ struct Operation {
 };
 
 // Operands are numbered with the inputs first and then the terms. A term reads
-// only those before it, and the last term is the result. All broadcast.
+// only those before it, and the last term is the result. One that it does not
+// need is not run. All broadcast.
 struct Formula {
   static constexpr int kMaxTerms = 24;
 

@@ -43,10 +43,10 @@ void MultiplyBlock(const Product& product, IndexRange rows,
     strip.accumulate = k > 0 || product.accumulate;
     strip.finish = k + strip.depth == depth ? product.finish : Finish();
     if (strip.finish.residual != nullptr) strip.finish.residual += offset;
-    // With so few rows, the weights are a plain stream that the processor follows
-    // by itself.
+    // With so few rows, the weights are a plain stream that the processor
+    // follows by itself.
     strip.upcoming = upcoming;
-strip.upcoming_floats = rows.size() > 2 ? strip.depth * panel_width : 0;
+    strip.upcoming_floats = rows.size() > 2 ? strip.depth * panel_width : 0;
     MultiplyStrip(strip);
   };
 

@@ -1,6 +1,7 @@
 #include "backends/onednn/operation_kernels.h"
 
 #include <cmath>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/operation_kernels.cc"
@@ -13,23 +14,21 @@ HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 namespace {
 
-// As ForEachVector, with several vectors in flight: each is a long chain of
-// dependent instructions, or else too little for one turn of a loop.
+// `Function` takes bundles too, or only vectors.
+template <typename Function, typename... Arguments>
+HWY_INLINE auto Apply(Arguments... arguments) {
+  if constexpr (std::is_invocable_v<Function, Arguments...>) {
+    [[clang::always_inline]] return Function()(arguments...);
+  } else {
+    return EachPart(Function(), arguments...);
+  }
+}
+
 template <typename Compute>
 HWY_INLINE void MapRow(int64_t columns, float* out, Compute compute) {
-  constexpr int kInFlight = 4;
-  int64_t i = 0;
-  for (; i + kInFlight * kFloatLanes <= columns; i += kInFlight * kFloatLanes) {
-    Floats results[kInFlight];
-#pragma unroll
-    for (int v = 0; v < kInFlight; ++v) [[clang::always_inline]]
-      results[v] = compute(i + v * kFloatLanes, kFloatLanes);
-#pragma unroll
-    for (int v = 0; v < kInFlight; ++v)
-      hn::StoreU(results[v], FloatTag(), out + i + v * kFloatLanes);
-  }
-  for (; i < columns; i += kFloatLanes) [[clang::always_inline]]
-    StoreUpTo(compute(i, columns - i), out + i, columns - i);
+  ForEachBundle(columns, [&](int64_t i, auto count) HWY_ATTR {
+    [[clang::always_inline]] StoreUpTo(compute(i, count), out + i, count);
+  });
 }
 
 template <typename Function>
@@ -39,16 +38,14 @@ void MapUnary(const OperationBlock& shared) {
   const Floats beta = Splat(block.beta);
   for (int64_t row = 0; row < block.rows; ++row) {
     const float* x = block.a.data + row * block.a.row_stride;
-    MapRow(
-        block.columns, block.out + row * block.out_stride,
-        [&](int64_t i, int64_t count) HWY_ATTR {
-          if constexpr (requires { Function()(alpha); }) {
-            [[clang::always_inline]] return Function()(LoadUpTo(x + i, count));
-          } else {
-            [[clang::always_inline]] return Function()(LoadUpTo(x + i, count),
-                                                       alpha, beta);
-          }
-        });
+    MapRow(block.columns, block.out + row * block.out_stride,
+           [&](int64_t i, auto count) HWY_ATTR {
+             if constexpr (std::is_invocable_v<Function, Floats>) {
+               return Apply<Function>(LoadUpTo(x + i, count));
+             } else {
+               return Apply<Function>(LoadUpTo(x + i, count), alpha, beta);
+             }
+           });
   }
 }
 
@@ -61,16 +58,17 @@ void MapBinary(const OperationBlock& shared) {
     float* out = block.out + row * block.out_stride;
     if (block.b.column_stride == 0) {
       MapRow(block.columns, out,
-             [a, right = Splat(*b)](int64_t i, int64_t count) HWY_ATTR {
-               return Function()(LoadUpTo(a + i, count), right);
+             [a, right = Splat(*b)](int64_t i, auto count) HWY_ATTR {
+               return Apply<Function>(LoadUpTo(a + i, count), right);
              });
     } else if (block.a.column_stride == 0) {
       MapRow(block.columns, out,
-             [left = Splat(*a), b](int64_t i, int64_t count)
-                 HWY_ATTR { return Function()(left, LoadUpTo(b + i, count)); });
+             [left = Splat(*a), b](int64_t i, auto count) HWY_ATTR {
+               return Apply<Function>(left, LoadUpTo(b + i, count));
+             });
     } else {
-      MapRow(block.columns, out, [a, b](int64_t i, int64_t count) HWY_ATTR {
-        return Function()(LoadUpTo(a + i, count), LoadUpTo(b + i, count));
+      MapRow(block.columns, out, [a, b](int64_t i, auto count) HWY_ATTR {
+        return Apply<Function>(LoadUpTo(a + i, count), LoadUpTo(b + i, count));
       });
     }
   }
@@ -138,15 +136,15 @@ OperationKernel FindUnary(UnaryKind kind) {
       return Unary([](Floats x, Floats alpha, Floats)
                        HWY_ATTR { return Elu(x, alpha); });
     case kErf:
-      return Unary([](Floats x) HWY_ATTR { return Erf(x); });
+      return Unary([](auto x) HWY_ATTR { return Erf(x); });
     case kExp:
-      return Unary([](Floats x) HWY_ATTR { return Exp(x); });
+      return Unary([](auto x) HWY_ATTR { return Exp(x); });
     case kFloor:
       return Unary([](Floats x) HWY_ATTR { return hn::Floor(x); });
     case kGelu:
-      return Unary([](Floats x) HWY_ATTR { return Gelu(x); });
+      return Unary([](auto x) HWY_ATTR { return Gelu(x); });
     case kGeluTanh:
-      return Unary([](Floats x) HWY_ATTR {
+      return Unary([](auto x) HWY_ATTR {
         return x /
                (NormalExp(x * Polynomial(x * x, -1.59576912f, -0.0713548163f)) +
                 Splat(1));
@@ -164,9 +162,9 @@ OperationKernel FindUnary(UnaryKind kind) {
         return hn::IfThenElse(x < Splat(0), x * alpha, x);
       });
     case kLog:
-      return Unary([](Floats x) HWY_ATTR { return Log(x); });
+      return Unary([](auto x) HWY_ATTR { return Log(x); });
     case kMish:
-      return Unary([](Floats x) HWY_ATTR { return x * Tanh(Softplus(x)); });
+      return Unary([](auto x) HWY_ATTR { return x * Tanh(Softplus(x)); });
     case kNeg:
       return Unary([](Floats x) HWY_ATTR { return hn::Neg(x); });
     case kReciprocal:
@@ -177,7 +175,7 @@ OperationKernel FindUnary(UnaryKind kind) {
       return Unary([](Floats x, Floats alpha, Floats beta)
                        HWY_ATTR { return beta * Elu(x, alpha); });
     case kSigmoid:
-      return Unary([](Floats x) HWY_ATTR { return Sigmoid(x); });
+      return Unary([](auto x) HWY_ATTR { return Sigmoid(x); });
     case kSign:
       return Unary([](Floats x) HWY_ATTR {
         return hn::IfThenElse(hn::Abs(x) > Splat(0),
@@ -186,18 +184,18 @@ OperationKernel FindUnary(UnaryKind kind) {
     case kSin:
       return Unary([](Floats x) HWY_ATTR { return Sinusoid<false>(x); });
     case kSoftplus:
-      return Unary([](Floats x) HWY_ATTR { return Softplus(x); });
+      return Unary([](auto x) HWY_ATTR { return Softplus(x); });
     case kSoftsign:
       return Unary([](Floats x)
                        HWY_ATTR { return x / (hn::Abs(x) + Splat(1)); });
     case kSqrt:
       return Unary([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
     case kSwish:
-      return Unary([](Floats x, Floats alpha, Floats) HWY_ATTR {
+      return Unary([](auto x, Floats alpha, Floats) HWY_ATTR {
         return x / (NormalExp(x * hn::Neg(alpha)) + Splat(1));
       });
     case kTanh:
-      return Unary([](Floats x) HWY_ATTR { return Tanh(x); });
+      return Unary([](auto x) HWY_ATTR { return Tanh(x); });
     default:
       return nullptr;
   }
@@ -236,6 +234,9 @@ OperationKernel FindOperationKernelHere(const Operation& operation) {
     return FindUnary(operation.unary);
   if (operation.form == Operation::Form::kBinary)
     return FindBinary(operation.binary);
+  if (operation.form == Operation::Form::kAffine)
+    return Unary([](Floats x, Floats factor, Floats offset)
+                     HWY_ATTR { return x * factor + offset; });
   return Unary([](Floats x, Floats low, Floats high)
                    HWY_ATTR { return AtMost(AtLeast(x, low), high); });
 }

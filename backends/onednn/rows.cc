@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/rows.cc"
@@ -17,27 +18,21 @@ namespace {
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kInFlight = 4;
 
-HWY_INLINE Floats FirstOr(Floats x, int64_t count, float rest) {
-  return count >= kFloatLanes
-             ? x
-             : hn::IfThenElse(hn::FirstN(FloatTag(), count), x, Splat(rest));
-}
-
-// Combines `term(offset, count)` over the vectors of [0, size), in several
-// chains.
+// Combines `term(offset, count)` over the bundles and vectors of [0, size).
 template <typename Combine, typename Term>
 HWY_INLINE Floats Fold(int64_t size, float start, Combine combine, Term term) {
-  Floats chains[kInFlight] = {Splat(start), Splat(start), Splat(start),
-                              Splat(start)};
-  int64_t i = 0;
-  for (; i + kInFlight * kFloatLanes <= size; i += kInFlight * kFloatLanes) {
-#pragma unroll
-    for (int v = 0; v < kInFlight; ++v) [[clang::always_inline]]
-      chains[v] = combine(chains[v], term(i + v * kFloatLanes, kFloatLanes));
-  }
-  for (; i < size; i += kFloatLanes) [[clang::always_inline]]
-    chains[0] = combine(chains[0], FirstOr(term(i, size - i), size - i, start));
-  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+  WideFloats chains = {Splat(start), Splat(start), Splat(start), Splat(start)};
+  ForEachBundle(size, [&]<typename Count>(int64_t i, Count count) HWY_ATTR {
+    if constexpr (std::is_same_v<Count, WideLanes>) {
+      [[clang::always_inline]] chains =
+          EachPart(combine, chains, term(i, count));
+    } else {
+      [[clang::always_inline]] chains.a =
+          combine(chains.a, hn::IfThenElse(hn::FirstN(FloatTag(), count),
+                                           term(i, count), Splat(start)));
+    }
+  });
+  return combine(combine(chains.a, chains.b), combine(chains.c, chains.d));
 }
 
 // A long row is summed in pieces, so that small terms are not lost in the
@@ -50,7 +45,7 @@ HWY_INLINE float Sum(int64_t size, Term term) {
     const auto add = [](Floats a, Floats b) HWY_ATTR { return a + b; };
     total +=
         hn::ReduceSum(FloatTag(), Fold(std::min(kPiece, size - first), 0, add,
-                                       [&](int64_t i, int64_t count) HWY_ATTR {
+                                       [&](int64_t i, auto count) HWY_ATTR {
                                          [[clang::always_inline]] return term(
                                              first + i, count);
                                        }));
@@ -123,8 +118,8 @@ void MultiplyVectorHere(const float* x, MatrixView matrix, int64_t depth,
 
 RowExponentials ExponentiateHere(const float* input, float scale,
                                  const float* mask, int64_t size, float* y) {
-  const auto score = [=](int64_t i, int64_t count) HWY_ATTR {
-    const Floats x = LoadUpTo(input + i, count) * Splat(scale);
+  const auto score = [=](int64_t i, auto count) HWY_ATTR {
+    const auto x = LoadUpTo(input + i, count) * Splat(scale);
     return mask != nullptr ? x + LoadUpTo(mask + i, count) : x;
   };
   // A NaN that the maximum loses still reaches the sum.
@@ -133,8 +128,8 @@ RowExponentials ExponentiateHere(const float* input, float scale,
       Fold(
           size, -kInfinity,
           [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); }, score));
-  const float sum = Sum(size, [=](int64_t i, int64_t count) HWY_ATTR {
-    const Floats exponential = NormalExp(score(i, count) - Splat(largest));
+  const float sum = Sum(size, [=](int64_t i, auto count) HWY_ATTR {
+    const auto exponential = NormalExp(score(i, count) - Splat(largest));
     StoreUpTo(exponential, y + i, count);
     return exponential;
   });
@@ -143,19 +138,20 @@ RowExponentials ExponentiateHere(const float* input, float scale,
 
 void ScaleRowHere(const float* x, float factor, float offset, int64_t size,
                   float* y) {
-  ForEachVector(size, [=](int64_t i, int64_t count) HWY_ATTR {
-    StoreUpTo(hn::MulAdd(LoadUpTo(x + i, count), Splat(factor), Splat(offset)),
-              y + i, count);
+  ForEachBundle(size, [=](int64_t i, auto count) HWY_ATTR {
+    StoreUpTo(
+        wide::MulAdd(LoadUpTo(x + i, count), Splat(factor), Splat(offset)),
+        y + i, count);
   });
 }
 
 float SumRowHere(const float* x, int64_t size) {
-  return Sum(size, [x](int64_t i, int64_t count)
+  return Sum(size, [x](int64_t i, auto count)
                        HWY_ATTR { return LoadUpTo(x + i, count); });
 }
 
 bool AllFiniteHere(const float* x, int64_t size) {
-  return Sum(size, [x](int64_t i, int64_t count) HWY_ATTR {
+  return Sum(size, [x](int64_t i, auto count) HWY_ATTR {
            return LoadUpTo(x + i, count) * Splat(0);
          }) == 0;
 }
@@ -164,20 +160,19 @@ RowStatistics NormalizeRowHere(const float* x, const float* scale,
                                const float* bias, int64_t size, float epsilon,
                                bool rms, float* y) {
   const float mean = rms ? 0 : SumRowHere(x, size) / static_cast<float>(size);
-  const auto centred = [=](int64_t i, int64_t count) HWY_ATTR {
+  const auto centred = [=](int64_t i, auto count) HWY_ATTR {
     return LoadUpTo(x + i, count) - Splat(mean);
   };
-  const float squares = Sum(size, [=](int64_t i, int64_t count) HWY_ATTR {
+  const float squares = Sum(size, [=](int64_t i, auto count) HWY_ATTR {
     return centred(i, count) * centred(i, count);
   });
   const float inverse_deviation =
       1 / std::sqrt(squares / static_cast<float>(size) + epsilon);
-  ForEachVector(size, [=](int64_t i, int64_t count) HWY_ATTR {
-    StoreUpTo(
-        hn::MulAdd(centred(i, count) * Splat(inverse_deviation),
-                   LoadUpTo(scale + i, count),
-                   bias != nullptr ? LoadUpTo(bias + i, count) : Splat(0)),
-        y + i, count);
+  ForEachBundle(size, [=](int64_t i, auto count) HWY_ATTR {
+    const auto scaled = centred(i, count) * Splat(inverse_deviation) *
+                        LoadUpTo(scale + i, count);
+    StoreUpTo(bias != nullptr ? scaled + LoadUpTo(bias + i, count) : scaled,
+              y + i, count);
   });
   return {mean, inverse_deviation};
 }

@@ -144,7 +144,10 @@ void MultiplyStripHere(const Strip& strip) {
   const int64_t taller = strip.rows - height * tiles;
   const int64_t vectors = CeilDiv(strip.columns, kFloatLanes);
   const int64_t prefetch_step =
-      strip.upcoming_floats > 0 ? CeilDiv(strip.upcoming_floats, tiles * (strip.depth / kUnroll) + (strip.depth < kUnroll)) : 0;
+      strip.upcoming_floats > 0
+          ? CeilDiv(strip.upcoming_floats,
+                    tiles * (strip.depth / kUnroll) + (strip.depth < kUnroll))
+          : 0;
   const float* upcoming = prefetch_step > 0 ? strip.upcoming : strip.b;
   if (taller > 0)
     upcoming = ChooseTiles(height + 1, vectors)(strip, 0, taller, upcoming,

@@ -27,8 +27,8 @@ struct Strip {
   bool accumulate = false;
   Finish finish;
   // What to fetch into the cache meanwhile. Need not be valid memory.
-const float* upcoming = nullptr;
-int64_t upcoming_floats = 0;
+  const float* upcoming = nullptr;
+  int64_t upcoming_floats = 0;
 };
 
 // One panel, or several where the rows are too few to fill the registers.

@@ -1,5 +1,5 @@
-// Elementary functions on Highway vectors of float. NaN gives NaN. The
-// polynomials are minimax fits over the stated ranges.
+// Elementary functions on vectors of float and on bundles of them, with the
+// same results either way. NaN gives NaN. The polynomials are minimax fits.
 
 #if defined(ORTOLAN_BACKENDS_ONEDNN_VECTOR_MATH_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
@@ -12,73 +12,35 @@
 #include <cstdint>
 #include <limits>
 
-#include "hwy/highway.h"
+#include "backends/onednn/bundle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using FloatTag = hn::ScalableTag<float>;
-using Floats = hn::Vec<FloatTag>;
-inline constexpr int64_t kFloatLanes = hn::MaxLanes(FloatTag());
-
-HWY_INLINE Floats Splat(float value) { return hn::Set(FloatTag(), value); }
-
-// These touch the first min(count, kFloatLanes) elements. The other lanes load
-// as zero.
-HWY_INLINE Floats LoadUpTo(const float* from, int64_t count) {
-  return count >= kFloatLanes ? hn::LoadU(FloatTag(), from)
-                              : hn::LoadN(FloatTag(), from, count);
-}
-HWY_INLINE void StoreUpTo(Floats value, float* to, int64_t count) {
-  count >= kFloatLanes ? hn::StoreU(value, FloatTag(), to)
-                       : hn::StoreN(value, FloatTag(), to, count);
-}
-
-// Calls `body(offset, count)` for each vector of [0, size). `count` is the
-// constant kFloatLanes but for a short last one.
-template <typename Body>
-HWY_INLINE void ForEachVector(int64_t size, Body body) {
-  int64_t i = 0;
-  for (; i + kFloatLanes <= size; i += kFloatLanes) [[clang::always_inline]]
-    body(i, kFloatLanes);
-  if (i < size) [[clang::always_inline]]
-    body(i, size - i);
-}
-
-// Calls `body(i)` for each i below Count, with i a constant to the optimiser.
-template <int Count, typename Body>
-HWY_INLINE void Unrolled(Body body) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) [[clang::always_inline]]
-    body(i);
-}
-
 // These keep a NaN in `x`: on x86, the second operand wins an unordered
 // comparison.
 static_assert(HWY_ARCH_X86);
-HWY_INLINE Floats AtLeast(Floats x, Floats low) { return hn::Max(low, x); }
-HWY_INLINE Floats AtMost(Floats x, Floats high) { return hn::Min(high, x); }
-HWY_INLINE Floats Clamp(Floats x, float low, float high) {
+HWY_INLINE auto AtLeast(auto x, auto low) { return wide::Max(low, x); }
+HWY_INLINE auto AtMost(auto x, auto high) { return wide::Min(high, x); }
+HWY_INLINE auto Clamp(auto x, float low, float high) {
   return AtMost(AtLeast(x, Splat(low)), Splat(high));
 }
 
 // These keep a NaN in either.
-HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
-  return hn::IfThenElse(hn::IsNaN(b), b, AtLeast(a, b));
+HWY_INLINE auto MaxOrNan(auto a, auto b) {
+  return wide::IfThenElse(wide::IsNaN(b), b, AtLeast(a, b));
 }
-HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
-  return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b));
+HWY_INLINE auto MinOrNan(auto a, auto b) {
+  return wide::IfThenElse(wide::IsNaN(b), b, AtMost(a, b));
 }
 
 // Coefficients from the constant term up.
 template <typename... Rest>
-HWY_INLINE Floats Polynomial(Floats x, float first, Rest... rest) {
+HWY_INLINE auto Polynomial(auto x, float first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return Splat(first);
   } else {
-    return hn::MulAdd(Polynomial(x, rest...), x, Splat(first));
+    return wide::MulAdd(Polynomial(x, rest...), x, Splat(first));
   }
 }
 
@@ -89,141 +51,182 @@ using IntTag = hn::RebindToSigned<FloatTag>;
 // Adding this leaves the nearest integer, plus the exponent's bias, in the low
 // bits.
 inline constexpr float kRounder = 0x1.8p23f + 127;
+inline constexpr float kLog2E = 1.44269504f;
 // The first has few enough bits to multiply an exponent exactly.
 inline constexpr float kLn2High = 0.693359375f;
 inline constexpr float kLn2Low = -2.12194440e-4f;
 
 // 2^n for n in [-126, 127], given n + kRounder. 0 for -127 and infinity for
 // 128.
-HWY_INLINE Floats PowerOfTwo(Floats rounded) {
-  return hn::BitCast(FloatTag(),
-                     hn::ShiftLeft<23>(hn::BitCast(IntTag(), rounded)));
+HWY_INLINE auto PowerOfTwo(auto rounded) {
+  return EachPart(
+      [](Floats part) HWY_ATTR {
+        return hn::BitCast(FloatTag(),
+                           hn::ShiftLeft<23>(hn::BitCast(IntTag(), part)));
+      },
+      rounded);
 }
 
 // Splits x into n * ln 2 + r, and returns exp(r) - 1.
-HWY_INLINE Floats ReducedExpm1(Floats x, Floats& rounded) {
-  rounded = hn::MulAdd(x, Splat(1.44269504f), Splat(kRounder));
-  const Floats n = rounded - Splat(kRounder);
-  const Floats r =
-      hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
-  return hn::MulAdd(Polynomial(r, 0.49999994f, 0.166665211f, 0.041668389f,
-                               0.00836871564f, 0.00138146011f),
-                    r * r, r);
+HWY_INLINE auto ReducedExpm1(auto x, auto& rounded) {
+  rounded = wide::MulAdd(x, Splat(kLog2E), Splat(kRounder));
+  const auto n = rounded - Splat(kRounder);
+  const auto r = wide::NegMulAdd(n, Splat(kLn2Low),
+                                 wide::NegMulAdd(n, Splat(kLn2High), x));
+  return wide::MulAdd(Polynomial(r, 0.49999994f, 0.166665211f, 0.041668389f,
+                                 0.00836871564f, 0.00138146011f),
+                      r * r, r);
+}
+
+// 2^(n + fraction) for a fraction in [-1/2, 1/2], given n + kRounder.
+HWY_INLINE auto JoinPower(auto rounded, auto fraction) {
+  return Polynomial(fraction, 1.0f, 0.693147004f, 0.240222424f, 0.0555073358f,
+                    0.00967151299f, 0.00132647261f) *
+         PowerOfTwo(rounded);
 }
 
 // The standard normal distribution's tail beyond x >= 0, within 1e-7.
-HWY_INLINE Floats NormalTail(Floats x) {
-  const Floats log2 = Polynomial(
+HWY_INLINE auto NormalTail(auto x) {
+  const auto log2 = Polynomial(
       x, -1.0f, -1.15110886f, -0.459167212f, -0.052643396f, 0.00730158621f,
       -0.000333843287f, -0.000100299832f, 2.06826844e-05f, -1.24388964e-06f);
-  const Floats rounded = log2 + Splat(kRounder);
-  const Floats fraction = log2 - (rounded - Splat(kRounder));
-  const Floats tail =
-      Polynomial(fraction, 1.0f, 0.693147004f, 0.240222424f, 0.0555073358f,
-                 0.00967151299f, 0.00132647261f) *
-      PowerOfTwo(rounded);
-  return hn::IfThenZeroElse(x > Splat(6), tail);
+  const auto rounded = log2 + Splat(kRounder);
+  const auto fraction = log2 - (rounded - Splat(kRounder));
+  const auto tail = JoinPower(rounded, fraction);
+  return wide::IfThenZeroElse(x > Splat(6), tail);
 }
 
 }  // namespace detail
 
 // Within 1 ulp, subnormal results included.
-HWY_INLINE Floats Exp(Floats x) {
-  Floats rounded;
-  const Floats mantissa =
+HWY_INLINE auto Exp(auto x) {
+  auto rounded = x;
+  const auto mantissa =
       detail::ReducedExpm1(Clamp(x, -104, 89), rounded) + Splat(1);
   // The power of two may be out of range, so it is applied in two parts.
-  const Floats first =
+  const auto first =
       Clamp(rounded, detail::kRounder - 100, detail::kRounder + 100);
   return mantissa * detail::PowerOfTwo(first) *
          detail::PowerOfTwo(rounded - first + Splat(detail::kRounder));
 }
 
-// A cheaper Exp that gives zero below 1e-38 and infinity above 2e38.
-HWY_INLINE Floats NormalExp(Floats x) {
-  Floats rounded;
-  const Floats fraction = detail::ReducedExpm1(Clamp(x, -88, 89), rounded);
-  return (fraction + Splat(1)) * detail::PowerOfTwo(rounded);
+// A cheaper Exp, within 3 + |x| / 4 ulp, that gives zero below 1e-38 and
+// infinity above 2e38.
+HWY_INLINE auto NormalExp(auto x) {
+  x = Clamp(x, -88, 89);
+  const auto rounded =
+      wide::MulAdd(x, Splat(detail::kLog2E), Splat(detail::kRounder));
+  return detail::JoinPower(rounded,
+                           wide::MulSub(x, Splat(detail::kLog2E),
+                                        rounded - Splat(detail::kRounder)));
 }
 
 // exp(x) - 1 for x <= 0.
-HWY_INLINE Floats NegativeExpm1(Floats x) {
-  Floats rounded;
-  const Floats fraction = detail::ReducedExpm1(Clamp(x, -88, 0), rounded);
-  const Floats scale = detail::PowerOfTwo(rounded);
-  return hn::MulAdd(fraction, scale, scale - Splat(1));
+HWY_INLINE auto NegativeExpm1(auto x) {
+  auto rounded = x;
+  const auto fraction = detail::ReducedExpm1(Clamp(x, -88, 0), rounded);
+  const auto scale = detail::PowerOfTwo(rounded);
+  return wide::MulAdd(fraction, scale, scale - Splat(1));
 }
+
+namespace detail {
+
+// For a positive normal x, which has been scaled by 2^offset.
+HWY_INLINE auto NormalLog(auto x, float offset) {
+  // x = 2^e * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  const auto root_half = hn::Set(IntTag(), 0x3f3504f3);
+  const auto bits =
+      EachPart([&](Floats part)
+                   HWY_ATTR { return hn::BitCast(IntTag(), part) - root_half; },
+               x);
+  const auto f =
+      EachPart(
+          [&](auto part) HWY_ATTR {
+            return hn::BitCast(
+                FloatTag(),
+                hn::And(part, hn::Set(IntTag(), 0x7fffff)) + root_half);
+          },
+          bits) -
+      Splat(1);
+  const auto e =
+      EachPart(
+          [](auto part) HWY_ATTR {
+            return hn::ConvertTo(FloatTag(), hn::ShiftRight<23>(part));
+          },
+          bits) -
+      Splat(offset);
+  const auto series = Polynomial(f, -0.5f, 0.333333313f, -0.250008225f,
+                                 0.200012356f, -0.166233003f, 0.14201504f,
+                                 -0.131605029f, 0.127636567f, -0.076363124f);
+  return wide::MulAdd(e, Splat(kLn2High),
+                      f + wide::MulAdd(series, f * f, e * Splat(kLn2Low)));
+}
+
+HWY_INLINE auto IsPositiveNormal(Floats x) {
+  return hn::And(x >= Splat(std::numeric_limits<float>::min()),
+                 x <= Splat(std::numeric_limits<float>::max()));
+}
+
+}  // namespace detail
 
 // Within 1 ulp.
 HWY_INLINE Floats Log(Floats x) {
-  const FloatTag d;
-  const detail::IntTag di;
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const auto normal = [&](Floats value, float exponent_offset) HWY_ATTR {
-    // value = 2^e * (1 + f), with 1 + f between the roots of 1/2 and 2.
-    const auto root_half = hn::Set(di, 0x3f3504f3);
-    const auto bits = hn::BitCast(di, value) - root_half;
-    const Floats f =
-        hn::BitCast(d, hn::And(bits, hn::Set(di, 0x7fffff)) + root_half) -
-        Splat(1);
-    const Floats e =
-        hn::ConvertTo(d, hn::ShiftRight<23>(bits)) - Splat(exponent_offset);
-    const Floats square = f * f;
-    const Floats low =
-        Polynomial(f, -0.5f, 0.333333313f, -0.250008225f, 0.200012356f);
-    const Floats high = Polynomial(f, -0.166233003f, 0.14201504f, -0.131605029f,
-                                   0.127636567f, -0.076363124f);
-    const Floats rest = hn::MulAdd(hn::MulAdd(high, square * square, low),
-                                   square, e * Splat(detail::kLn2Low));
-    return hn::MulAdd(e, Splat(detail::kLn2High), f + rest);
-  };
-  const auto ordinary = hn::And(x >= Splat(std::numeric_limits<float>::min()),
-                                x < Splat(kInfinity));
-  const Floats result = normal(x, 0);
-  if (HWY_LIKELY(hn::AllTrue(d, ordinary))) return result;
-  Floats other =
-      hn::IfThenElse(x < Splat(1), normal(x * Splat(0x1p24f), 24), x);
-  other = hn::IfThenElse(x == Splat(0), Splat(-kInfinity), other);
-  other = hn::IfThenElse(x < Splat(0), hn::NaN(d), other);
-  return hn::IfThenElse(ordinary, result, other);
+  const Floats result = detail::NormalLog(x, 0);
+  if (HWY_LIKELY(hn::AllTrue(FloatTag(), detail::IsPositiveNormal(x))))
+    return result;
+  Floats other = hn::IfThenElse(x < Splat(1),
+                                detail::NormalLog(x * Splat(0x1p24f), 24), x);
+  other = hn::IfThenElse(x == Splat(0),
+                         Splat(-std::numeric_limits<float>::infinity()), other);
+  other = hn::IfThenElse(x < Splat(0), hn::NaN(FloatTag()), other);
+  return hn::IfThenElse(detail::IsPositiveNormal(x), result, other);
 }
 
-HWY_INLINE Floats Sigmoid(Floats x) {
-  return Splat(1) / (NormalExp(hn::Neg(x)) + Splat(1));
+HWY_INLINE WideFloats Log(WideFloats x) {
+  const auto normal = EachPart(
+      [](Floats part) HWY_ATTR { return detail::IsPositiveNormal(part); }, x);
+  if (HWY_LIKELY(hn::AllTrue(FloatTag(), hn::And(hn::And(normal.a, normal.b),
+                                                 hn::And(normal.c, normal.d)))))
+    return detail::NormalLog(x, 0);
+  return {Log(x.a), Log(x.b), Log(x.c), Log(x.d)};
+}
+
+HWY_INLINE auto Sigmoid(auto x) {
+  return Splat(1) / (NormalExp(wide::Neg(x)) + Splat(1));
 }
 
 // Within 6 ulp, and never beyond 1.
-HWY_INLINE Floats Tanh(Floats x) {
-  const Floats a = hn::Abs(x);
-  const Floats square = a * a;
-  const Floats ratio = a *
-                       Polynomial(square, 1.0f, 0.133775011f, 0.00349129224f,
-                                  2.05341257e-05f, 1.32429108e-08f) /
-                       Polynomial(square, 1.0f, 0.46710822f, 0.0258609205f,
-                                  0.000327842426f, 7.7324836e-07f);
-  return hn::CopySignToAbs(
-      hn::IfThenElse(a > Splat(9), Splat(1), AtMost(ratio, Splat(1))), x);
+HWY_INLINE auto Tanh(auto x) {
+  const auto a = wide::Abs(x);
+  const auto square = a * a;
+  const auto ratio = a *
+                     Polynomial(square, 1.0f, 0.133775011f, 0.00349129224f,
+                                2.05341257e-05f, 1.32429108e-08f) /
+                     Polynomial(square, 1.0f, 0.46710822f, 0.0258609205f,
+                                0.000327842426f, 7.7324836e-07f);
+  return wide::CopySignToAbs(
+      wide::IfThenElse(a > Splat(9), Splat(1), AtMost(ratio, Splat(1))), x);
 }
 
-HWY_INLINE Floats Erf(Floats x) {
-  const Floats a = hn::Abs(x);
-  const Floats near =
+HWY_INLINE auto Erf(auto x) {
+  const auto a = wide::Abs(x);
+  const auto near =
       a * Polynomial(a * a, 1.12837911f, -0.3761262f, 0.112833768f,
                      -0.0268346276f, 0.00511435186f, -0.000674955314f);
-  const Floats far = hn::NegMulAdd(detail::NormalTail(a * Splat(1.41421356f)),
+  const auto far = wide::NegMulAdd(detail::NormalTail(a * Splat(1.41421356f)),
                                    Splat(2), Splat(1));
-  return hn::CopySignToAbs(hn::IfThenElse(a > Splat(0.75f), far, near), x);
+  return wide::CopySignToAbs(wide::IfThenElse(a > Splat(0.75f), far, near), x);
 }
 
-HWY_INLINE Floats Gelu(Floats x) {
-  const Floats tail = detail::NormalTail(hn::Abs(x));
-  return x * hn::IfNegativeThenElse(x, tail, Splat(1) - tail);
+HWY_INLINE auto Gelu(auto x) {
+  const auto tail = detail::NormalTail(wide::Abs(x));
+  return x * wide::IfNegativeThenElse(x, tail, Splat(1) - tail);
 }
 
 // log(1 + exp(x)).
-HWY_INLINE Floats Softplus(Floats x) {
-  const Floats small = Exp(hn::Neg(hn::Abs(x)));
-  const Floats sum = Splat(1) + small;
+HWY_INLINE auto Softplus(auto x) {
+  const auto small = Exp(wide::Neg(wide::Abs(x)));
+  const auto sum = Splat(1) + small;
   // The second term restores what the sum rounded away.
   return AtLeast(x, Splat(0)) + (Log(sum) + (small - (sum - Splat(1))) / sum);
 }

@@ -49,9 +49,10 @@ Winograd::Winograd(const Plane& plane, int threads) {
   layout.padded_channels = RoundUp(layout.channels, VectorFloats());
   layout.depth =
       layout.outer.groups * layout.inner.groups * layout.padded_channels;
-  
-  layout.piece_depth = RoundUp(
-      CeilDiv(layout.depth, CeilDiv(layout.depth, kMostPieceDepth)), VectorFloats());
+
+  layout.piece_depth =
+      RoundUp(CeilDiv(layout.depth, CeilDiv(layout.depth, kMostPieceDepth)),
+              VectorFloats());
   layout.pieces = CeilDiv(layout.depth, layout.piece_depth);
 
   tiles_ = plane.batch * layout.outer.tiles * layout.inner.tiles;
@@ -156,7 +157,7 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
   const WinogradLayout& layout = layout_;
   const int64_t width = PanelWidth();
   // Each position fetches a share of one tap of the next piece.
-const int shares = layout.two_axes() ? 4 : 2;
+  const int shares = layout.two_axes() ? 4 : 2;
   const float* panel = operands.weights.data + column * operands.weights.depth;
   float* weights = scratch;
   float* products = scratch + kWinogradInputs * layout.weight_stride;
@@ -175,7 +176,9 @@ const int shares = layout.two_axes() ? 4 : 2;
                             : panel + operands.weights.depth * width;
     strip.depth = depths.size();
     strip.accumulate = piece > 0;
-strip.upcoming_floats = layout.depth == layout.padded_channels ? strip.depth * width / shares : 0;
+    strip.upcoming_floats = layout.depth == layout.padded_channels
+                                ? strip.depth * width / shares
+                                : 0;
     for (int position = 0; position < layout.positions(); ++position) {
       if (position % kWinogradInputs == 0)
         TransformWeights(layout, panel, depths, position / kWinogradInputs,
@@ -184,7 +187,8 @@ strip.upcoming_floats = layout.depth == layout.padded_channels ? strip.depth * w
                 (piece * layout.positions() + position) * layout.input_stride;
       strip.b = weights + position % kWinogradInputs * layout.weight_stride;
       strip.c = products + position * layout.product_stride;
-      strip.upcoming = next + position / shares * layout.channels * width + position % shares * strip.upcoming_floats;
+      strip.upcoming = next + position / shares * layout.channels * width +
+                       position % shares * strip.upcoming_floats;
       MultiplyStrip(strip);
     }
   }

@@ -267,19 +267,32 @@ HWY_INLINE void TransformWeightRun(const float* const (&taps)[kTaps][kTaps],
   const FloatTag d;
   const float* from[kTaps][kTaps];
   std::memcpy(from, taps, sizeof(from));
-  // Whole cache lines at a time, since the taps' lines compete for the same sets.
+  // Whole cache lines at a time, since the taps' lines compete for the same
+  // sets.
   constexpr int kVectors = 2;
   for (int64_t at = 0; at < floats; at += kVectors * kFloatLanes) {
     Floats mixed[kTaps][kVectors];
     Unrolled<kTaps>([&](int j) HWY_ATTR {
       Unrolled<kVectors>([&](int v) HWY_ATTR {
-        const auto load = [&](int i) HWY_ATTR { return hn::LoadU(d, from[i][j] + at + v * kFloatLanes); };
-        mixed[j][v] = Mixes ? Axpy(point, Axpy(point, load(2), load(1)), load(0)) : load(0);
+        const auto load = [&](int i) HWY_ATTR {
+          return hn::LoadU(d, from[i][j] + at + v * kFloatLanes);
+        };
+        mixed[j][v] = Mixes
+                          ? Axpy(point, Axpy(point, load(2), load(1)), load(0))
+                          : load(0);
       });
     });
     Floats results[kIn][kVectors];
-    Unrolled<kVectors>([&](int v) HWY_ATTR { WeightTransform([&](int j) HWY_ATTR { return mixed[j][v]; }, [&](int j, Floats value) HWY_ATTR { results[j][v] = value; }); });
-    Unrolled<kIn>([&](int j) HWY_ATTR { Unrolled<kVectors>([&](int v) HWY_ATTR { hn::StoreU(results[j][v], d, to + j * stride + at + v * kFloatLanes); }); });
+    Unrolled<kVectors>([&](int v) HWY_ATTR {
+      WeightTransform([&](int j) HWY_ATTR { return mixed[j][v]; },
+                      [&](int j, Floats value)
+                          HWY_ATTR { results[j][v] = value; });
+    });
+    Unrolled<kIn>([&](int j) HWY_ATTR {
+      Unrolled<kVectors>([&](int v) HWY_ATTR {
+        hn::StoreU(results[j][v], d, to + j * stride + at + v * kFloatLanes);
+      });
+    });
   }
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/passes/fuse_activations.h"
 #include "runtime/passes/fuse_layer_norm.h"
 #include "runtime/passes/merge_duplicates.h"
+#include "runtime/passes/scalarize_constants.h"
 #include "runtime/passes/widen_halves.h"
 
 namespace ortolan {
@@ -16,6 +17,7 @@ absl::Status OptimizeGraph(Graph& graph, Backend& backend,
   if (level != Optimization::kNone) {
     ABSL_RETURN_IF_ERROR(folder.Fold(graph, /*deferred=*/false));
     MergeDuplicates(graph);
+    ScalarizeConstants(graph);
     FuseLayerNorm(graph);
     FuseActivations(graph);
     ABSL_RETURN_IF_ERROR(FoldIntoConv(graph));

@@ -99,6 +99,7 @@ class FormulaFuser {
       absl::StrAppend(&op_type, op_type.empty() ? "" : "+", node->op_type);
     }
 
+    MergeScalarArithmetic(formula, inputs);
     Node* root = group.back();
     if (anchor == nullptr)
       return graph_.Rewrite(root, op_type,
@@ -112,6 +113,39 @@ class FormulaFuser {
         root, op_type,
         anchor->As<OpWithEpilogue>()->WithEpilogue(std::move(formula)),
         std::move(all));
+  }
+
+  // Makes one term of each product by a scalar that is then added to a scalar.
+  void MergeScalarArithmetic(Formula& formula,
+                             const std::vector<ValueId>& inputs) const {
+    // The scalar of such a term, and its other operand.
+    const auto split =
+        [&](const Formula::Term& term,
+            BinaryKind kind) -> std::optional<std::pair<float, int>> {
+      for (const auto& [scalar, other] :
+           {std::pair(term.a, term.b), std::pair(term.b, term.a)}) {
+        const std::optional<double> value =
+            scalar < formula.num_inputs ? ScalarConstant(graph_, inputs[scalar])
+                                        : std::nullopt;
+        if (value && term.operation.Is(kind))
+          return std::pair(static_cast<float>(*value), other);
+      }
+      return std::nullopt;
+    };
+    for (Formula::Term& term : formula.terms) {
+      const auto sum = split(term, BinaryKind::kAdd);
+      const auto product =
+          sum && sum->second >= formula.num_inputs
+              ? split(formula.terms[sum->second - formula.num_inputs],
+                      BinaryKind::kMul)
+              : std::nullopt;
+      if (product)
+        term = {{.form = Operation::Form::kAffine,
+                 .alpha = product->first,
+                 .beta = sum->first},
+                product->second,
+                product->second};
+    }
   }
 
   Graph& graph_;
