@@ -16,6 +16,8 @@ const KernelTable* NewTable() {
   AddUnfoldBlocksKernels(*table);
   // For convolutions, each takes what those before it refuse.
   AddDepthwiseKernels(*table);
+  AddDepthwiseTransposedKernels(*table);
+  AddFewFilterKernels(*table);
   AddConvKernels(*table);
   AddDnnlConvKernels(*table);
   AddDenseKernels(*table);
@@ -42,6 +44,7 @@ const KernelTable* NewTable() {
   AddMovementKernels(*table);
   AddReductionKernels(*table);
   AddTopKKernels(*table);
+  AddChannelMomentKernels(*table);
   return table;
 }
 
@@ -53,12 +56,14 @@ class TunedBackend : public Backend {
     ABSL_RETURN_IF_ERROR(ApplyIsaCap());
     LowerQuantized(graph, fuse_);
     ABSL_RETURN_IF_ERROR(fold(graph));
+    graph.Sort();
+    ShapeFacts facts(graph);
     LowerAttention(graph, fuse_);
     LowerDense(graph, fuse_);
     graph.Sort();
     ABSL_RETURN_IF_ERROR(LowerToChannelsLast(graph));
     graph.Sort();
-    SinkTransposes(graph);
+    SinkTransposes(graph, facts);
     ABSL_RETURN_IF_ERROR(fold(graph));
     if (fuse_) FuseFormulas(graph);
     return absl::OkStatus();

@@ -8,8 +8,8 @@
 
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/line_winograd.h"
 #include "backends/onednn/patches.h"
-#include "backends/onednn/rows.h"
 #include "backends/onednn/winograd.h"
 #include "runtime/backend/kernel_table.h"
 #include "runtime/base/memory.h"
@@ -56,10 +56,8 @@ bool ReadsEachPixelOnce(const WindowAxis& axis) {
          axis.output == axis.input;
 }
 
-// A lone filter would use one lane of each vector, so it is given unpacked too,
-// for dot products.
-Step PatchStep(const Plane& plane, Panels weights, const float* single_filter,
-               Epilogue epilogue, int threads) {
+Step PatchStep(const Plane& plane, Panels weights, Epilogue epilogue,
+               int threads) {
   const bool gathers =
       !ReadsEachPixelOnce(plane.height) || !ReadsEachPixelOnce(plane.width);
   const Blocking blocks(plane.batch * plane.output_pixels(), weights.depth,
@@ -89,14 +87,7 @@ Step PatchStep(const Plane& plane, Panels weights, const float* single_filter,
               .finish = tail.finish()};
           if (product.finish.residual != nullptr)
             product.finish.residual += offset;
-          if (single_filter != nullptr) {
-            MultiplyVector(single_filter, {product.a, 1, weights.depth},
-                           weights.depth, pixels.size(), product.c);
-            if (product.bias != nullptr)
-              ScaleRow(product.c, 1, *product.bias, pixels.size(), product.c);
-          } else {
-            MultiplyBlock(product, {0, pixels.size()}, columns);
-          }
+          MultiplyBlock(product, {0, pixels.size()}, columns);
           tail.Block(pixels, columns);
         });
     tail.End(context);
@@ -129,22 +120,35 @@ Step WinogradStep(const Plane& plane, const Winograd& winograd, Panels weights,
           .thread_scratch_bytes = winograd.thread_scratch_bytes()};
 }
 
+Step LineStep(const LineWinograd& winograd, Panels weights, Epilogue epilogue) {
+  const size_t epilogue_bytes = epilogue.scratch_bytes();
+  const auto run = [=, epilogue = std::move(epilogue)](RunContext& context) {
+    const Epilogue::Run tail = epilogue.Begin(context);
+    winograd.Run(context, weights, tail,
+                 context.scratch<float>() + epilogue_bytes / sizeof(float));
+    tail.End(context);
+    return absl::OkStatus();
+  };
+  return {.run = run,
+          .scratch_bytes = epilogue_bytes + winograd.scratch_bytes(),
+          .thread_scratch_bytes = winograd.thread_scratch_bytes()};
+}
+
 absl::StatusOr<Step> PrepareConv(const ChannelsLastConvOp& op, Panels weights,
-                                 const float* single_filter,
                                  const PrepareContext& context) {
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
   ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
   const Plane plane(geometry);
-  Epilogue epilogue(op.epilogue, context, shape,
-                    single_filter != nullptr ? Epilogue::Use::kAtEnd
-                                             : Epilogue::Use::kByBlock);
+  Epilogue epilogue(op.epilogue, context, shape);
   const std::optional<Winograd> winograd =
-      single_filter != nullptr ? std::nullopt
-                               : Winograd::IfFaster(plane, context.threads());
-  Step step = winograd
-                  ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
-                  : PatchStep(plane, weights, single_filter,
-                              std::move(epilogue), context.threads());
+      Winograd::IfFaster(plane, context.threads());
+  const std::optional<LineWinograd> lines =
+      LineWinograd::IfFaster(plane, context.threads());
+  Step step =
+      lines ? LineStep(*lines, weights, std::move(epilogue))
+      : winograd
+          ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
+          : PatchStep(plane, weights, std::move(epilogue), context.threads());
   step.flops = FlopsOf(geometry);
   return step;
 }
@@ -156,19 +160,11 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
     return Unsupported("it is grouped or has over two spatial axes");
   ABSL_ASSIGN_OR_RETURN(PackedMatrix weights,
                         PackFilters(filters, request.options().threads));
-  std::vector<float> single_filter(filters.dim(0) == 1 ? weights.panels.depth
-                                                       : 0);
-  for (size_t k = 0; k < single_filter.size(); ++k)
-    single_filter[k] = weights.panels.data[k * PanelWidth()];
-  return Kernel{
-      .prepare =
-          [&op, weights, single_filter](const PrepareContext& context) {
-            return PrepareConv(
-                op, weights.panels,
-                single_filter.empty() ? nullptr : single_filter.data(),
-                context);
-          },
-      .absorbed_inputs = InputMask(1)};
+  return Kernel{.prepare =
+                    [&op, weights](const PrepareContext& context) {
+                      return PrepareConv(op, weights.panels, context);
+                    },
+                .absorbed_inputs = InputMask(1)};
 }
 
 }  // namespace

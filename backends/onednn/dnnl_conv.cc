@@ -241,6 +241,11 @@ absl::StatusOr<Kernel> CreateTransposed(const ConvTransposeOp& op,
     return Unsupported(
         "its pads depend on the input's size, and may be negative");
   }
+  for (size_t i = 0; i < op.output_padding.size(); ++i) {
+    if (op.output_padding[i] >=
+        (i < op.window.strides.size() ? op.window.strides[i] : 1))
+      return Unsupported("its output_padding is a whole stride or more");
+  }
   return Create(request, op.window, op.group, {.transposed = true}, {},
                 [&op](const Operands& operands) {
                   return op.Geometry(operands.shape(0), operands.shape(1));

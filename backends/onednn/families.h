@@ -32,10 +32,13 @@ void AddReductionKernels(KernelTable& table);
 void AddTopKKernels(KernelTable& table);
 void AddDnnlConvKernels(KernelTable& table);
 void AddConvKernels(KernelTable& table);
+void AddDepthwiseTransposedKernels(KernelTable& table);
+void AddFewFilterKernels(KernelTable& table);
 void AddDepthwiseKernels(KernelTable& table);
 void AddUnfoldBlocksKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);
 void AddAttentionKernels(KernelTable& table);
+void AddChannelMomentKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

@@ -138,16 +138,21 @@ absl::Status LayerNormOp::Infer(InferContext& context) const {
   return context.SetOutput(2, shape);
 }
 
-absl::Status GroupNormOp::Infer(InferContext& context) const {
-  ABSL_RETURN_IF_ERROR(ExpectMinRank(context, 0, "X", 2));
-  const int64_t channels = context.shape(0)[1];
+absl::Status GroupNormOp::CheckParameters(const Operands& operands,
+                                          int64_t channels) const {
   if (groups != 0 && channels % groups != 0)
     return Invalid("num_groups is ", groups, ", which does not divide ",
                    channels, " channels");
-  const int64_t parameters =
-      context.input(1).size() == Groups(channels) ? Groups(channels) : channels;
-  ABSL_RETURN_IF_ERROR(ExpectShape(context, 1, "scale", {parameters}));
-  ABSL_RETURN_IF_ERROR(ExpectShape(context, 2, "bias", {parameters}));
+  const bool per_group =
+      operands.has_input(1) && operands.input(1).size() == Groups(channels);
+  const int64_t size = per_group ? Groups(channels) : channels;
+  ABSL_RETURN_IF_ERROR(ExpectShape(operands, 1, "scale", {size}));
+  return ExpectShape(operands, 2, "bias", {size});
+}
+
+absl::Status GroupNormOp::Infer(InferContext& context) const {
+  ABSL_RETURN_IF_ERROR(ExpectMinRank(context, 0, "X", 2));
+  ABSL_RETURN_IF_ERROR(CheckParameters(context, context.shape(0)[1]));
   return context.SetOutput(0, context.shape(0));
 }
 

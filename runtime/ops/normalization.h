@@ -39,6 +39,9 @@ struct GroupNormOp : Op {
   int64_t Groups(int64_t channels) const {
     return groups == 0 ? channels : groups;
   }
+  // Checks the groups, the scale and the bias.
+  absl::Status CheckParameters(const Operands& operands,
+                               int64_t channels) const;
   absl::Status Infer(InferContext& context) const override;
 
   // Zero for one per channel, which is InstanceNormalization.

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "runtime/ir/graph.h"
+#include "runtime/passes/shape_facts.h"
 
 namespace ortolan::onednn {
 
@@ -21,7 +22,9 @@ void LowerDense(Graph& graph, bool fuse);
 absl::Status LowerToChannelsLast(Graph& graph);
 
 // Moves Transposes towards the outputs until they meet and cancel.
-void SinkTransposes(Graph& graph);
+// `facts` should date from before any operator was lowered, while they could be
+// derived.
+void SinkTransposes(Graph& graph, ShapeFacts& facts);
 
 // Gathers element-wise nodes into formulas, and those into epilogues.
 void FuseFormulas(Graph& graph);

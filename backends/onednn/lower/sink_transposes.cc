@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "backends/onednn/channel_moments.h"
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/lower/passes.h"
 #include "runtime/ops/cast.h"
@@ -33,7 +34,7 @@ struct Moved {
 
 class Sinker {
  public:
-  explicit Sinker(Graph& graph) : graph_(graph), facts_(graph) {}
+  Sinker(Graph& graph, ShapeFacts& facts) : graph_(graph), facts_(facts) {}
 
   void Visit(Node* node) {
     if (const auto* transpose = node->As<TransposeOp>()) {
@@ -50,6 +51,7 @@ class Sinker {
           *permutation != ToChannelsFirst(permutation->size()))
         continue;
       rank_ = static_cast<int>(permutation->size());
+      if (i == 0 && SplitNormalization(node)) return;
       std::optional<Moved> moved = Move(*node);
       if (moved && i < moved->data_inputs) Apply(node, *std::move(moved));
       return;
@@ -169,6 +171,46 @@ class Sinker {
     return true;
   }
 
+  // Turns a normalisation over the spatial axes into its statistics and plain
+  // arithmetic.
+  bool SplitNormalization(Node* node) {
+    if (!IsFloat(graph_, node->input(0)) || node->outputs.size() != 1)
+      return false;
+    ChannelMomentsOp op;
+    Node added{
+        .name = node->name, .op_type = node->op_type, .inputs = node->inputs};
+    if (const auto* layer = node->As<LayerNormOp>()) {
+      const bool spatial = layer->axis == 2 || layer->axis == 2 - rank_;
+      if (!spatial || layer->rms || !IsFloat(graph_, node->output()) ||
+          !IsScalar(graph_, node->input(1), 1) || node->input(2) != kNoValue)
+        return false;
+      op.norm.epsilon = layer->epsilon;
+      added.inputs.resize(1);
+    } else if (node->As<GroupNormOp>() != nullptr) {
+      op.norm = *node->As<GroupNormOp>();
+    } else {
+      return false;
+    }
+    ValueId x = added.inputs[0] =
+        Transpose(node->input(0), ToChannelsLast(rank_), node);
+    added.op = MakeOp(op);
+    for (size_t i = 0; i < (added.inputs.size() == 1 ? 2 : 3); ++i)
+      added.outputs.push_back(graph_.AddValue(DataType::kFloat));
+    const std::vector<ValueId> moments =
+        graph_.AddNode(std::move(added))->outputs;
+    static constexpr std::pair<const char*, BinaryKind> kSteps[] = {
+        {"Sub", BinaryKind::kSub},
+        {"Mul", BinaryKind::kMul},
+        {"Add", BinaryKind::kAdd}};
+    for (size_t i = 0; i < moments.size(); ++i)
+      x = graph_.Emit(node->name, kSteps[i].first,
+                      MakeOp(BinaryOp(kSteps[i].second)), {x, moments[i]},
+                      DataType::kFloat);
+    graph_.Rewrite(node, "Transpose",
+                   MakeOp(TransposeOp(ToChannelsFirst(rank_))), {x});
+    return true;
+  }
+
   bool MoveOperands(const Node& node, bool broadcasts, Moved& moved) {
     moved.data_inputs = node.inputs.size();
     return absl::c_all_of(node.inputs, [&](ValueId id) {
@@ -241,7 +283,7 @@ class Sinker {
   }
 
   Graph& graph_;
-  ShapeFacts facts_;
+  ShapeFacts& facts_;
   absl::flat_hash_map<std::pair<ValueId, Shape>, ValueId> transposes_;
   // Of the node in hand.
   int rank_ = 0;
@@ -249,8 +291,8 @@ class Sinker {
 
 }  // namespace
 
-void SinkTransposes(Graph& graph) {
-  Sinker sinker(graph);
+void SinkTransposes(Graph& graph, ShapeFacts& facts) {
+  Sinker sinker(graph, facts);
   for (Node* node : graph.nodes()) {
     if (node->op != nullptr) sinker.Visit(node);
   }

@@ -1,16 +1,9 @@
 import threading
 
-import numpy as np
-import onnx
 import pytest
 
 import ortolan
-from tests.operators.network.nodes import BACKENDS, Case, floats, ints, normal
-
-
-def parse(text, opset=21, **feeds):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}')
-    return Case(model, {name: np.asarray(value) for name, value in feeds.items()})
+from tests.operators.network.nodes import BACKENDS, floats, ints, normal, parse
 
 
 @pytest.mark.parametrize("outer", [False, True])
@@ -101,8 +94,10 @@ def test_scan_with_a_batch():
             => (float[2, 3] total, float[2, 4, 3] all) {{
         total, all = Scan(n, s, x, x) <num_scan_inputs = 2, directions = [1, 0], {SUM}>
     }}"""
-    parse(text, 8, n=ints(2, 4), s=normal(2, 3), x=normal(2, 4, 3)).matches_ort()
-    parse(text, 8, n=ints(2, 5), s=normal(2, 3), x=normal(2, 4, 3)).fails("sequence_lens holds 5")
+    parse(text, opset=8, n=ints(2, 4), s=normal(2, 3), x=normal(2, 4, 3)).matches_ort()
+    parse(text, opset=8, n=ints(2, 5), s=normal(2, 3), x=normal(2, 4, 3)).fails(
+        "sequence_lens holds 5"
+    )
 
 
 def test_scan_inputs_must_have_one_length():

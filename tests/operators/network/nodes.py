@@ -116,3 +116,13 @@ def node(
     )
     opsets = [helper.make_opsetid("", opset), *([helper.make_opsetid(domain, 1)] if domain else [])]
     return Case(helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds)
+
+
+def parse(
+    text: str, constants: dict[str, Any] | None = None, opset: int = 21, **feeds: Any
+) -> Case:
+    """Reads a graph in ONNX's text format."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}')
+    for name, value in (constants or {}).items():
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    return Case(model, {name: np.asarray(value) for name, value in feeds.items()})

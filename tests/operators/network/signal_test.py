@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.operators.network.nodes import node, normal
+from tests.operators.network.nodes import BACKENDS, node, normal
 
 
 def to_complex(x):
@@ -40,6 +40,14 @@ def test_stft(parts, onesided, length, step):
     case = node("STFT", x, np.int64(step), window, onesided=onesided)
     case.expect(expected.astype(np.float32))
     assert case.is_tuned()
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_silent_bins_of_a_steady_signal_have_phases(backend):
+    window = np.hanning(21)[:20].astype(np.float32)
+    case = node("STFT", np.full((1, 20, 1), 0.03, np.float32), np.int64(5), window)
+    [spectrum] = case.session(backend).run(None, case.feeds)
+    assert spectrum.any(-1).all()
 
 
 @pytest.mark.parametrize("op_type", ["HannWindow", "HammingWindow", "BlackmanWindow"])
