@@ -9,6 +9,8 @@
 #include "python/binding/errors.h"
 #include "python/binding/loading.h"
 #include "python/binding/options.h"
+#include "python/binding/python_operator.h"
+#include "python/binding/script_kernels.h"
 #include "python/binding/session.h"
 #include "python/binding/values.h"
 #include "runtime/base/status.h"
@@ -60,6 +62,8 @@ PYBIND11_MODULE(_native, module) {
   BindCustomOps(module);
   BindSession(module);
   BindLoading(module);
+  BindPythonOperators(module);
+  BindScriptKernels(module);
 }
 
 }  // namespace ortolan::python

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,6 +48,13 @@ class SaveRequest:
 
 def load_file(path: bytes, options: SessionOptions, save: SaveRequest | None) -> Session: ...
 def load_bytes(model: bytes, options: SessionOptions, save: SaveRequest | None) -> Session: ...
+def add_python_operator(
+    options: SessionOptions, domain: str, name: str, create: Callable[..., Any]
+) -> None: ...
+def load_kernels(
+    path: bytes, fallbacks: list[Callable[..., None]]
+) -> list[Callable[..., None]]: ...
+def best_instruction_set() -> int: ...
 
 class Session:
     def set_trace(self, trace: ChromeTrace | None) -> None: ...

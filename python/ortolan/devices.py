@@ -101,6 +101,11 @@ class OrtDevice:
         return OrtDeviceMemoryType.DEFAULT
 
 
+def cpu(index: int = 0) -> OrtDevice:
+    """The device for a module of `ortolan.script`."""
+    return OrtDevice.make("cpu", index)
+
+
 @dataclass(frozen=True)
 class OrtMemoryInfo:
     """Host memory."""

@@ -2,6 +2,7 @@
 
 import copy
 import enum
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -13,6 +14,7 @@ from ortolan import _native, environment, errors, unsupported
 from ortolan._interop import Array, as_array
 from ortolan._libraries import CustomOpLibrary, LibraryPath
 from ortolan.devices import OrtEpDevice, check_providers
+from ortolan.python_operators import PYTHON_DOMAIN, OutputTypes, PythonOperator, create_node
 from ortolan.value import OrtValue
 
 
@@ -89,6 +91,7 @@ class SessionOptions:
     _libraries: dict[str, CustomOpLibrary] = field(default_factory=dict, init=False, repr=False)
     _has_providers: bool = field(default=False, init=False, repr=False)
     _load_cancelled: bool = field(default=False, init=False, repr=False)
+    _python_operators: list[PythonOperator] = field(default_factory=list, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Sets one of ONNX Runtime's keys, or one that starts with "ortolan."."""
@@ -149,6 +152,23 @@ class SessionOptions:
     def has_providers(self) -> bool:
         return self._has_providers
 
+    def register_python_operator(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        *,
+        domain: str = PYTHON_DOMAIN,
+        output_types: OutputTypes = None,
+    ) -> None:
+        """Runs nodes of this type as `function(*inputs, **attributes)`, on read-only arrays.
+
+        It returns an array, or a tuple of them. `output_types` lists their element types, or is a
+        function from the inputs' types to that list. By default an output has the type that the
+        model declares for it, or else that of the first input.
+        """
+        create = functools.partial(create_node, function, output_types)
+        self._python_operators.append(PythonOperator(domain, name, create))
+
     def set_load_cancellation_flag(self, cancel: bool) -> None:
         """Makes sessions that are being created with these options raise `ModelLoadCanceled`."""
         self._load_cancelled = cancel
@@ -187,6 +207,8 @@ class SessionOptions:
             native.fix_dimension_by_name(name, size)
         for denotation, size in self._sizes_by_denotation.items():
             native.fix_dimension_by_denotation(denotation, size)
+        for operator in self._python_operators:
+            _native.add_python_operator(native, operator.domain, operator.name, operator.create)
         for name, array in self._initializers.items():
             native.add_initializer(name, array)
         for name, array in self._external_files.items():

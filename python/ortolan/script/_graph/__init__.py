@@ -1,0 +1,1 @@
+"""Graphs: from Python source to an ONNX model and a session."""
