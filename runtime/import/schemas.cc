@@ -100,6 +100,7 @@ std::optional<Signature> StandardSignature(const std::string& domain,
   TensorReader tensors("", options);
   for (const auto& [name, attribute] : schema->attributes()) {
     signature.attributes.insert(name);
+    if (attribute.required) signature.required_attributes.push_back(name);
     if (attribute.default_value.type() == onnx::AttributeProto::UNDEFINED)
       continue;
     absl::StatusOr<Attribute> value =

@@ -27,6 +27,10 @@ NodeSpec BindAttributes(NodeSpec node, const Attributes& arguments) {
 absl::Status CheckAttributeNames(const NodeSpec& node,
                                  const Signature& signature) {
   if (!signature.lists_attributes) return absl::OkStatus();
+  for (const std::string& name : signature.required_attributes) {
+    if (!node.attributes.contains(name))
+      return Invalid("attribute \"", name, "\" is missing");
+  }
   for (const auto& [name, attribute] : node.attributes) {
     if (!signature.attributes.contains(name) && !name.starts_with("__")) {
       return Invalid("version ", signature.since_version,

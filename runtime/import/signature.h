@@ -48,6 +48,7 @@ struct Signature {
   int since_version = 0;
   bool lists_attributes = false;
   std::set<std::string, std::less<>> attributes;
+  std::vector<std::string> required_attributes;
   Attributes defaults;
   bool has_function_body = false;
 };

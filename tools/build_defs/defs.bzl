@@ -10,7 +10,7 @@ def cc_fuzzer(name, corpus = [], smoke_args = [], **kwargs):
 
     Args:
       name: The program.
-      corpus: Seed files.
+      corpus: Seed files, or tar archives of them.
       smoke_args: libFuzzer flags for the short run.
       **kwargs: As for cc_binary.
     """

@@ -9,7 +9,11 @@ corpus=$TEST_TMPDIR/corpus
 mkdir -p "$corpus"
 flags=()
 for argument in "$@"; do
-  if [[ $argument == -* ]]; then flags+=("$argument"); else cp -rL --backup=numbered "$argument" "$corpus"; fi
+  case $argument in
+    -*) flags+=("$argument") ;;
+    *.tar) tar -xf "$argument" -C "$corpus" ;;
+    *) cp -rL --backup=numbered "$argument" "$corpus" ;;
+  esac
 done
 exec "$fuzzer" -seed=1 -runs=20000 -max_total_time=10 -timeout=20 \
   "-artifact_prefix=$TEST_UNDECLARED_OUTPUTS_DIR/" "${flags[@]}" "$corpus"

@@ -1,0 +1,136 @@
+"""Each way of doing a convolution, at awkward sizes, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+from tests.operators.network.nodes import assert_close, node, normal
+from tests.tuned.graphs import graph, matches_reference, steps
+
+
+def random_conv(rng, kind):
+    axes = int(rng.choice([1, 2, 2, 3] if kind == "grouped" else [1, 2, 2]))
+    kernel = [int(rng.choice([1, 2, 3, 3, 3, 5, 7])) for _ in range(axes)]
+    dilations = [int(rng.choice([1, 1, 1, 2, 3])) for _ in range(axes)]
+    strides = [1 if kind == "winograd" else int(rng.integers(1, 4)) for _ in range(axes)]
+    pads = [int(rng.integers(0, 4)) for _ in range(2 * axes)]
+    longest = [0, 300, 26, 5][axes]
+    sizes = [
+        (k - 1) * d + int(rng.integers(1, longest)) for k, d in zip(kernel, dilations, strict=True)
+    ]
+    group = {"depthwise": int(rng.integers(2, 150)), "grouped": int(rng.integers(1, 4))}.get(
+        kind, 1
+    )
+    low, high = {"winograd": (17, 90), "depthwise": (1, 2), "grouped": (1, 7)}.get(kind, (1, 40))
+    channels, filters = (int(n) for n in rng.integers(low, high, 2))
+    x = normal(int(rng.integers(1, 4)), channels * group, *sizes)
+    weights = normal(filters * group, channels, *kernel)
+    return x, weights, dict(group=group, strides=strides, dilations=dilations, pads=pads)
+
+
+@pytest.mark.parametrize("kind", ["winograd", "patches", "depthwise", "grouped"])
+@pytest.mark.parametrize("seed", range(16))
+def test_convolution(kind, seed):
+    x, weights, attributes = random_conv(np.random.default_rng(seed), kind)
+    bias = normal(len(weights)) if seed % 2 else None
+    case = node("Conv", x, weights, bias, constants=[1, 2], **attributes)
+    expected = case.from_ort()[0]
+    for threads in (1, 2, 7, 16):
+        assert_close(case.session("onednn", threads).run(None, case.feeds)[0], expected)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_transposed_convolution(seed):
+    rng = np.random.default_rng(seed)
+    axes = int(rng.integers(1, 3))
+    strides = [int(s) for s in rng.integers(1, 4, axes)]
+    kernel = [s * int(rng.integers(1, 4)) + (seed % 3 == 0) for s in strides]
+    group = 2 if seed % 7 == 0 else 1
+    weights = normal(group * int(rng.integers(1, 20)), int(rng.integers(1, 20)), *kernel)
+    node(
+        "ConvTranspose",
+        normal(2, len(weights), *rng.integers(5, 12, axes)),
+        weights,
+        normal(group * weights.shape[1]),
+        constants=[] if seed % 5 == 0 else [1, 2],
+        group=group,
+        kernel_shape=kernel,
+        strides=strides,
+        pads=[int(p) for p in rng.integers(0, 3, 2 * axes)],
+        output_padding=[int(rng.integers(0, s)) for s in strides],
+    ).matches_ort()
+
+
+KERNELS = {
+    "pointwise": ((24, 24, 1, 1), "pads = [0, 0, 0, 0]"),
+    "winograd": ((24, 24, 3, 3), "pads = [1, 1, 1, 1]"),
+    "depthwise": ((24, 1, 3, 3), "pads = [1, 1, 1, 1], group = 24"),
+    "grouped": ((24, 12, 3, 3), "pads = [1, 1, 1, 1], group = 2"),
+    "one filter": ((1, 24, 3, 3), "pads = [1, 1, 1, 1]"),
+}
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(
+    "other", [(1, 24, 13, 18), (24, 1, 1), (13, 1), (), (3, 24, 13, 18), (2, 1, 1, 1, 1)]
+)
+@pytest.mark.parametrize("tail", ["y = Relu(s)", "g = Sigmoid(s) y = Mul(g, c)"])
+def test_epilogue_broadcasts(kernel, other, tail):
+    shape, attributes = KERNELS[kernel]
+    graph(
+        f"c = Conv<{attributes}>(x, w) s = Add(z, c) {tail}",
+        {"x": normal(1, 24, 13, 18), "z": normal(*other, seed=1)},
+        {"w": normal(*shape, scale=0.1)},
+    ).matches_ort()
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_nothing_finite_comes_of_nan_or_infinity(kernel, poison):
+    shape, attributes = KERNELS[kernel]
+    x = normal(1, 24, 16, 16)
+    x[0, 3, 5, 6] = poison
+    case = graph(f"c = Conv<{attributes}>(x, w) y = Relu(c)", {"x": x}, {"w": normal(*shape)})
+    tuned, plain = (case.session(name).run(None, case.feeds)[0] for name in ("onednn", "reference"))
+    finite = np.isfinite(tuned)
+    assert finite.mean() > 0.7
+    assert_close(tuned[finite], plain[finite])
+
+
+def test_a_network_changes_layout_only_at_its_ends():
+    case = graph(
+        """p = Pad(x, pads) a = Conv(p, w) n = BatchNormalization(a, v, v, v, v) r = Relu(n)
+        m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r) u = Resize(m, "", twice)
+        g = GlobalAveragePool(u) e = Sigmoid(g) s = Mul(u, e) j = Concat<axis = 1>(s, r)
+        b, c = Split<axis = 1, num_outputs = 2>(j) d = Conv<pads = [1, 1, 1, 1]>(b, w)
+        y = Add(d, c)""",
+        {"x": normal(2, 8, 10, 12)},
+        {
+            "w": normal(8, 8, 3, 3),
+            "v": np.abs(normal(8)) + 1,
+            "pads": [0, 0, 1, 1, 0, 0, 1, 1],
+            "twice": np.array([1, 1, 2, 2], np.float32),
+        },
+    )
+    case.matches_ort()
+    ran = steps(case)
+    assert ran[:2] == ["Transpose", "Conv+Relu"]
+    assert ran[-2:] == ["Conv+Add", "Transpose"]
+    assert ran.count("Transpose") == 2
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("seed", range(20))
+def test_pooling(op, seed):
+    rng = np.random.default_rng(seed)
+    axes = int(rng.integers(1, 4))
+    x = normal(2, int(rng.integers(1, 45)), *rng.integers(7, 11, axes))
+    x.flat[seed] = np.nan
+    counting = {"count_include_pad": seed % 2} if op == "AveragePool" else {}
+    lists = {
+        "kernel_shape": (2, 4, axes),
+        "strides": (1, 4, axes),
+        "dilations": (1, 3, axes),
+        "pads": (0, 2, 2 * axes),
+    }
+    attributes = {name: rng.integers(*bounds).tolist() for name, bounds in lists.items()}
+    matches_reference(node(op, x, ceil_mode=seed // 2 % 2, **counting, **attributes))
