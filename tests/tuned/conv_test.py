@@ -24,7 +24,7 @@ def random_conv(rng, kind):
     channels, filters = (int(n) for n in rng.integers(low, high, 2))
     x = normal(int(rng.integers(1, 4)), channels * group, *sizes)
     weights = normal(filters * group, channels, *kernel)
-    return x, weights, dict(group=group, strides=strides, dilations=dilations, pads=pads)
+    return x, weights, {"group": group, "strides": strides, "dilations": dilations, "pads": pads}
 
 
 @pytest.mark.parametrize("kind", ["winograd", "patches", "depthwise", "grouped"])
