@@ -1,5 +1,7 @@
 #include "runtime/base/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -7,23 +9,37 @@
 
 #include "absl/base/config.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/base/weight_heap.h"
 
 namespace ortolan {
 namespace {
 
 thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 
-// malloc is several times faster than aligned_alloc, but the sanitizer must see
-// the true end of a block.
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
-void* AllocateBlock(size_t bytes) {
+// The sanitizer must see the true ends of each block.
+std::shared_ptr<void> AllocateBlock(size_t bytes) {
   void* block = nullptr;
-  return posix_memalign(&block, kAlignment, std::max<size_t>(bytes, 1)) == 0
-             ? block
-             : nullptr;
+  if (posix_memalign(&block, kAlignment, std::max<size_t>(bytes, 1)) != 0)
+    return nullptr;
+  return {block, std::free};
 }
 #else
-void* AllocateBlock(size_t bytes) { return std::malloc(bytes + kAlignment); }
+// Aligns by hand, since malloc is several times faster than aligned_alloc.
+std::shared_ptr<void> AllocateBlock(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  if (std::shared_ptr<void> weight = AllocateWeight(bytes)) return weight;
+  auto* block = static_cast<char*>(std::malloc(bytes + kAlignment));
+  if (block == nullptr) return nullptr;
+  const auto aligned = [block](size_t alignment) {
+    return block + -reinterpret_cast<uintptr_t>(block) % alignment;
+  };
+  if (bytes >= 2 * kHugePage)
+    madvise(aligned(kHugePage),
+            (block + bytes - aligned(kHugePage)) / kHugePage * kHugePage,
+            MADV_HUGEPAGE);
+  return {aligned(kAlignment), [block](void*) { std::free(block); }};
+}
 #endif
 
 }  // namespace
@@ -52,19 +68,16 @@ absl::StatusOr<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
     if (absl::Status status = budget->Reserve(bytes); !status.ok())
       return status;
   }
-  void* block = bytes < PTRDIFF_MAX ? AllocateBlock(bytes) : nullptr;
+  std::shared_ptr<void> block =
+      bytes < PTRDIFF_MAX ? AllocateBlock(bytes) : nullptr;
   if (block == nullptr) {
     if (budget != nullptr) budget->Release(bytes);
     return absl::ResourceExhaustedError(
         absl::StrCat("cannot allocate ", bytes, " bytes: out of memory"));
   }
-  const size_t padding = -reinterpret_cast<uintptr_t>(block) % kAlignment;
+  if (budget == nullptr) return block;
   return std::shared_ptr<void>(
-      static_cast<char*>(block) + padding,
-      [block, bytes, budget = std::move(budget)](void*) {
-        std::free(block);
-        if (budget != nullptr) budget->Release(bytes);
-      });
+      block.get(), [block, bytes, budget](void*) { budget->Release(bytes); });
 }
 
 }  // namespace ortolan

@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/float_mode.h"
+#include "runtime/base/weight_heap.h"
 #include "runtime/exec/executor.h"
 #include "runtime/import/build_graph.h"
 #include "runtime/passes/optimize.h"
@@ -42,6 +43,7 @@ absl::StatusOr<Session> LoadAndCreate(const BackendRegistry& backends,
                                       const SessionOptions& options,
                                       Load load) {
   const MemoryScope memory(&options.memory);
+  const WeightScope weights;
   LoadOptions load_options = options.load;
   load_options.threads = ThreadCount(options);
   ABSL_ASSIGN_OR_RETURN(ModelSpec model, load(load_options));
@@ -135,6 +137,7 @@ absl::StatusOr<Session> Session::FromSpec(ModelSpec model,
                                           const SessionOptions& options) {
   return CatchExceptions([&]() -> absl::StatusOr<Session> {
     const MemoryScope memory(&options.memory);
+    const WeightScope weights;
     const ScopedDenormalsAsZero float_mode(options.denormals_as_zero);
     auto state = std::make_unique<State>();
     state->memory = options.memory;
