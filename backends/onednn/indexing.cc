@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 
 #include "backends/common/arithmetic.h"
 #include "backends/common/elements.h"
@@ -295,18 +296,37 @@ absl::Status RunGather(const AxisLanes& lanes, RunContext& context) {
   return absl::OkStatus();
 }
 
+// Strings are assigned, so these offsets count elements rather than bytes.
+absl::Status RunStringGather(const AxisLanes& lanes, RunContext& context) {
+  const int64_t count = context.input(1).size();
+  int64_t* offsets = context.scratch<int64_t>();
+  ABSL_RETURN_IF_ERROR(Resolve(
+      context.input(1), {0, count, 1, lanes.length, lanes.inner},
+      [](int64_t) { return 0; }, offsets));
+  if (context.output(0).size() == 0) return absl::OkStatus();
+  const auto* from = context.input(0).data<std::string>();
+  auto* to = context.output(0).mutable_data<std::string>();
+  for (int64_t row = 0; row < lanes.outer; ++row) {
+    for (int64_t i = 0; i < count; ++i) {
+      to = std::copy_n(from + offsets[i], lanes.inner, to);
+    }
+    from += lanes.length * lanes.inner;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> CreateGather(const GatherOp& op,
                                     const KernelRequest& request) {
-  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
-  return Kernel{
-      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
-        const int axis = AxisIndex(op.axis, context.rank(0));
-        return Step{
-            .run =
-                [lanes = AxisLanes::Of(context.shape(0), axis, axis + 1)](
-                    RunContext& context) { return RunGather(lanes, context); },
-            .scratch_bytes = context.input(1).size() * sizeof(int64_t)};
-      }};
+  const auto run =
+      request.type(0) == DataType::kString ? RunStringGather : RunGather;
+  return Kernel{.prepare = [&op, run](const PrepareContext& context)
+                    -> absl::StatusOr<Step> {
+    const int axis = AxisIndex(op.axis, context.rank(0));
+    return Step{
+        .run = [run, lanes = AxisLanes::Of(context.shape(0), axis, axis + 1)](
+                   RunContext& context) { return run(lanes, context); },
+        .scratch_bytes = context.input(1).size() * sizeof(int64_t)};
+  }};
 }
 
 }  // namespace
