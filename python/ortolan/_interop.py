@@ -23,34 +23,30 @@ _DLPACK_CODES = {name: code for code, name in _DLPACK_TYPES.items()}
 DLPACK_CPU = (1, 0)
 
 
-class _Exported:
-    """Offers a capsule to `numpy.from_dlpack`, which takes no bare ones."""
+class _ForNumPy:
+    """Passes a DLPack capsule to NumPy, under a type that NumPy knows."""
 
-    def __init__(self, capsule: object) -> None:
-        self._capsule = capsule
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self.true_type: str | None = None
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._capsule
+        source = self._source
+        capsule = source.__dlpack__(**options) if hasattr(source, "__dlpack__") else source
+        self.true_type = _DLPACK_TYPES.get(_native.dlpack_code(capsule))
+        if self.true_type:
+            _native.set_dlpack_code(capsule, _DLPACK_UINT)
+        return capsule
 
 
 def from_dlpack(source: Any) -> Array:
     """Views the memory of a DLPack capsule, or of an object that exports one."""
-    capsule = source
-    if hasattr(source, "__dlpack__"):
-        if getattr(source, "requires_grad", False):
-            source = source.detach()
-        if hasattr(source, "resolve_neg"):
-            # PyTorch would export a lazily negated tensor without its sign.
-            source = source.resolve_conj().resolve_neg()
-        try:
-            capsule = source.__dlpack__(max_version=(1, 0))
-        except TypeError:  # An exporter older than DLPack 1.0.
-            capsule = source.__dlpack__()
-    name = _DLPACK_TYPES.get(_native.dlpack_code(capsule))
-    if name is None:
-        return np.from_dlpack(_Exported(capsule))
-    _native.set_dlpack_code(capsule, _DLPACK_UINT)
-    return np.from_dlpack(_Exported(capsule)).view(_native.dtype_named(name))
+    if hasattr(source, "resolve_neg"):
+        # PyTorch refuses to export a tensor with a gradient, and drops the sign of a lazy negation.
+        source = source.detach().resolve_conj().resolve_neg()
+    exporter = _ForNumPy(source)
+    array = np.from_dlpack(exporter)
+    return array.view(_native.dtype_named(exporter.true_type)) if exporter.true_type else array
 
 
 def to_dlpack(array: Array, **options: Any) -> object:

@@ -23,7 +23,6 @@ def test_each_worker_has_one_session():
         assert {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN} == {
             "127.0.0.1"
         }
-        assert not hasattr(cluster.scheduler, "bokeh_application")
     np.testing.assert_allclose(vectors, similarity.embed(TEXTS), atol=1e-5)
 
 

@@ -98,7 +98,9 @@ def _show(data: dict[str, Any]) -> None:
             f'They part at node "{node["node"]}" ({node["op_type"]}), '
             f'in "{node["output"]}": {amount}.'
         )
-        if node["only_when_fused"]:
+        if node["op_type"].startswith(("Random", "Bernoulli", "Multinomial")):
+            say("That node draws random numbers, so this is to be expected.")
+        elif node["only_when_fused"]:
             say("That happens only when the node is fused with those before it.")
     elif data["search_failure"]:
         say(f"No node is to blame: {data['search_failure']}")
