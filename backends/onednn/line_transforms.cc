@@ -7,6 +7,7 @@
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
 #include "backends/onednn/panel-inl.h"
+#include "hwy/cache_control.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
@@ -27,6 +28,19 @@ struct PointPair {
 };
 constexpr PointPair kPairs[] = {
     {1, -4.25f, 1}, {2, -1.25f, 0.25f}, {0.5f, -5, 4}};
+
+// A dilated line is too scattered for the processor to follow by itself, so
+// this fetches the rows of a later tile. They need not exist.
+HWY_INLINE void PrefetchTile(const float* tile, int64_t row_step,
+                             int64_t count) {
+  constexpr int kRowsAhead = 3 * kLineOutputs;
+  constexpr int64_t kLineFloats = 16;
+  for (int64_t i = 0; i < count; i += kLineFloats) {
+#pragma unroll
+    for (int row = kRowsAhead; row < kRowsAhead + kLineOutputs; ++row)
+      hwy::Prefetch(tile + row * row_step + i);
+  }
+}
 
 // Writes the positions of one tile, whose inputs `load` gives.
 template <typename Load>
@@ -101,6 +115,8 @@ void TransformLineInputsHere(const LineLayout& layout, const float* x,
        --slots, first += kLineOutputs * dilation, transformed += channels) {
     if (first >= 0 && first + (kLinePositions - 1) * dilation < length) {
       const float* from = image + first * channels;
+      PrefetchTile(from + kLineOutputs * dilation * channels,
+                   dilation * channels, channels);
       ForEachVector(channels, [&](int64_t c, int64_t count) HWY_ATTR {
         TransformTile(
             [&](int i) HWY_ATTR {
@@ -138,6 +154,10 @@ void TransformLineOutputsHere(const LineLayout& layout, const float* products,
                                layout.tiles * kLineOutputs);
        left > 0; left -= kLineOutputs, offset += kLineOutputs * step,
                products += result.columns.size()) {
+    PrefetchTile(result.y + offset, step, result.columns.size());
+    if (result.finish.residual != nullptr)
+      PrefetchTile(result.finish.residual + offset, step,
+                   result.columns.size());
     ForEachVector(
         result.columns.size(), [&](int64_t c, int64_t count) HWY_ATTR {
           const auto product = [&](int position) HWY_ATTR {
