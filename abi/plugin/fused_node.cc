@@ -13,7 +13,7 @@ namespace ortolan::plugin {
 
 absl::StatusOr<std::unique_ptr<FusedNode>> FusedNode::Compile(
     Host host, const OrtGraph* graph, const OrtNode* node,
-    const SessionOptions& options) {
+    const InputShapes& shapes, const SessionOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const GraphReader reader,
                         GraphReader::Create(host, graph));
   ABSL_ASSIGN_OR_RETURN(
@@ -23,6 +23,13 @@ absl::StatusOr<std::unique_ptr<FusedNode>> FusedNode::Compile(
   ABSL_ASSIGN_OR_RETURN(const HostValues outputs, reader.Outputs(node));
   ABSL_ASSIGN_OR_RETURN(ModelSpec model,
                         reader.Model(reader.nodes(), inputs, outputs));
+  for (ValueSpec& input : model.graph.inputs) {
+    const auto shape = shapes.find(input.name);
+    if (shape == shapes.end()) continue;
+    input.shape.emplace();
+    for (const int64_t size : shape->second)
+      input.shape->push_back({.size = size});
+  }
   ABSL_ASSIGN_OR_RETURN(
       Session session,
       Session::FromSpec(std::move(model), BuiltinBackends(), options));

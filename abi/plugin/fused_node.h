@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "abi/plugin/graph_reader.h"
 #include "abi/plugin/host.h"
 #include "absl/status/statusor.h"
 #include "onnxruntime_c_api.h"
@@ -15,10 +16,10 @@ namespace ortolan::plugin {
 // A part of the host's graph, compiled into a session of ours.
 class FusedNode : public OrtNodeComputeInfo {
  public:
-  // `node` stands for `graph` in the host's graph.
+  // `node` stands for `graph` in the host's graph. Every run has `shapes`.
   static absl::StatusOr<std::unique_ptr<FusedNode>> Compile(
       Host host, const OrtGraph* graph, const OrtNode* node,
-      const SessionOptions& options);
+      const InputShapes& shapes, const SessionOptions& options);
 
  private:
   FusedNode(Host host, Session session, std::vector<size_t> input_positions);

@@ -129,13 +129,8 @@ absl::StatusOr<std::vector<std::string>> GraphReader::Names(
   return names;
 }
 
-// Leaves the shape undeclared: inside a graph the host's shapes are only hints,
-// and a session would refuse an input that contradicts one.
-absl::StatusOr<ValueSpec> GraphReader::Boundary(
+absl::StatusOr<const OrtTensorTypeAndShapeInfo*> GraphReader::TensorInfo(
     const OrtValueInfo* value) const {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::string name,
-      host_.Get<const char*>(&OrtApi::GetValueInfoName, value));
   ABSL_ASSIGN_OR_RETURN(
       const auto* info,
       host_.Get<const OrtTypeInfo*>(&OrtApi::GetValueInfoTypeInfo, value));
@@ -143,10 +138,37 @@ absl::StatusOr<ValueSpec> GraphReader::Boundary(
       const auto kind,
       host_.Get<ONNXType>(&OrtApi::GetOnnxTypeFromTypeInfo, info));
   if (kind != ONNX_TYPE_TENSOR)
-    return Unsupported("\"", name, "\" is no tensor");
-  ABSL_ASSIGN_OR_RETURN(const auto* tensor,
-                        host_.Get<const OrtTensorTypeAndShapeInfo*>(
-                            &OrtApi::CastTypeInfoToTensorInfo, info));
+    return Unsupported("an input or output is no tensor");
+  return host_.Get<const OrtTensorTypeAndShapeInfo*>(
+      &OrtApi::CastTypeInfoToTensorInfo, info);
+}
+
+absl::StatusOr<InputShapes> GraphReader::DeclaredInputShapes(
+    const OrtGraph* graph) const {
+  ABSL_ASSIGN_OR_RETURN(
+      const HostValues inputs,
+      host_.List<const OrtValueInfo*>(&OrtApi::Graph_GetNumInputs,
+                                      &OrtApi::Graph_GetInputs, graph));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> names, Names(inputs));
+  InputShapes shapes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto tensor = TensorInfo(inputs[i]);
+    if (!tensor.ok()) continue;
+    ABSL_ASSIGN_OR_RETURN(Shape shape, host_.Dimensions(*tensor));
+    // An unknown rank looks like a scalar.
+    if (!shape.empty()) shapes[names[i]] = std::move(shape);
+  }
+  return shapes;
+}
+
+// Leaves the shape undeclared: inside a graph the host's shapes are only hints,
+// and a session would refuse an input that contradicts one.
+absl::StatusOr<ValueSpec> GraphReader::Boundary(
+    const OrtValueInfo* value) const {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string name,
+      host_.Get<const char*>(&OrtApi::GetValueInfoName, value));
+  ABSL_ASSIGN_OR_RETURN(const auto* tensor, TensorInfo(value));
   ABSL_ASSIGN_OR_RETURN(const DataType type, host_.ElementType(tensor));
   if (type == DataType::kString || capi::IsPacked(type))
     return Unsupported("\"", name, "\" is of type ", type);

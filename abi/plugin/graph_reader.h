@@ -4,6 +4,7 @@
 #define ORTOLAN_ABI_PLUGIN_GRAPH_READER_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,9 @@ namespace ortolan::plugin {
 
 // An omitted argument is null, and has an empty name.
 using HostValues = std::vector<const OrtValueInfo*>;
+
+// By name, with -1 for a free dimension.
+using InputShapes = std::map<std::string, Shape>;
 
 class GraphReader {
  public:
@@ -31,6 +35,9 @@ class GraphReader {
   absl::StatusOr<std::vector<std::string>> Names(
       const HostValues& values) const;
 
+  // What `graph` declares of those inputs that are tensors.
+  absl::StatusOr<InputShapes> DeclaredInputShapes(const OrtGraph* graph) const;
+
   // A model that runs `nodes`, with the host's constants copied in as
   // initializers. Inputs that are constants are left out. A constant of more
   // than `max_constant_size` elements becomes an input instead of a copy.
@@ -45,6 +52,8 @@ class GraphReader {
  private:
   explicit GraphReader(Host host) : host_(host) {}
 
+  absl::StatusOr<const OrtTensorTypeAndShapeInfo*> TensorInfo(
+      const OrtValueInfo* value) const;
   absl::StatusOr<ValueSpec> Boundary(const OrtValueInfo* value) const;
   absl::StatusOr<NodeSpec> Node(const OrtNode* node) const;
   absl::Status AddConstant(const OrtValueInfo* value, const std::string& name,

@@ -36,6 +36,15 @@ absl::StatusOr<DataType> Host::ElementType(
   return *type;
 }
 
+absl::StatusOr<Shape> Host::Dimensions(
+    const OrtTensorTypeAndShapeInfo* info) const {
+  ABSL_ASSIGN_OR_RETURN(const size_t rank,
+                        Get<size_t>(&OrtApi::GetDimensionsCount, info));
+  Shape shape(rank);
+  ABSL_RETURN_IF_ERROR(Check(api_->GetDimensions(info, shape.data(), rank)));
+  return shape;
+}
+
 absl::StatusOr<Tensor> Host::View(const OrtValue* value) const {
   ABSL_ASSIGN_OR_RETURN(auto* info, Get<OrtTensorTypeAndShapeInfo*>(
                                         &OrtApi::GetTensorTypeAndShape, value));
@@ -43,10 +52,7 @@ absl::StatusOr<Tensor> Host::View(const OrtValue* value) const {
     api_->ReleaseTensorTypeAndShapeInfo(info);
   };
   ABSL_ASSIGN_OR_RETURN(const DataType type, ElementType(info));
-  ABSL_ASSIGN_OR_RETURN(const size_t rank,
-                        Get<size_t>(&OrtApi::GetDimensionsCount, info));
-  Shape shape(rank);
-  ABSL_RETURN_IF_ERROR(Check(api_->GetDimensions(info, shape.data(), rank)));
+  ABSL_ASSIGN_OR_RETURN(const Shape shape, Dimensions(info));
   ABSL_RETURN_IF_ERROR(CheckShape(shape));
   if (type == DataType::kString) return Tensor(type, shape, nullptr);
   ABSL_ASSIGN_OR_RETURN(void* data, Get<void*>(&OrtApi::GetTensorMutableData,
@@ -74,12 +80,14 @@ absl::StatusOr<Tensor> Host::Copy(const OrtValue* value) const {
   return copy;
 }
 
-absl::StatusOr<Tensor> Host::Input(const OrtKernelContext* context,
-                                   size_t index) const {
+absl::StatusOr<Value> Host::Input(const OrtKernelContext* context,
+                                  size_t index) const {
   ABSL_ASSIGN_OR_RETURN(
       const auto* value,
       Get<const OrtValue*>(&OrtApi::KernelContext_GetInput, context, index));
-  return value == nullptr ? Tensor() : View(value);
+  if (value == nullptr) return Value();
+  ABSL_ASSIGN_OR_RETURN(const Tensor view, View(value));
+  return OrtValue(view.type(), view.shape(), view.mutable_data()).ToRuntime();
 }
 
 absl::StatusOr<Tensor> Host::Output(OrtKernelContext* context, size_t index,

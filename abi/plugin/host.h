@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "onnxruntime_c_api.h"
 #include "runtime/base/status.h"
-#include "runtime/tensor/tensor.h"
+#include "runtime/tensor/value.h"
 
 namespace ortolan::plugin {
 
@@ -57,15 +57,17 @@ class Host {
 
   absl::StatusOr<DataType> ElementType(
       const OrtTensorTypeAndShapeInfo* info) const;
+  absl::StatusOr<Shape> Dimensions(const OrtTensorTypeAndShapeInfo* info) const;
   // Borrows a tensor's elements in the C API's layout, which is a Tensor's but
   // for strings and packed types.
   absl::StatusOr<Tensor> View(const OrtValue* value) const;
   // A tensor of any type, in memory of its own.
   absl::StatusOr<Tensor> Copy(const OrtValue* value) const;
 
-  // Views of a kernel's arguments, undefined for an omitted one.
-  absl::StatusOr<Tensor> Input(const OrtKernelContext* context,
-                               size_t index) const;
+  // A kernel's arguments, undefined for an omitted one. An input is copied only
+  // if it is misaligned or has bools above 1.
+  absl::StatusOr<Value> Input(const OrtKernelContext* context,
+                              size_t index) const;
   absl::StatusOr<Tensor> Output(OrtKernelContext* context, size_t index,
                                 DataType type, ShapeView shape) const;
 

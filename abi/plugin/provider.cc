@@ -34,7 +34,7 @@ Provider::Provider(Host host, int host_release, const OrtLogger* logger,
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph,
                      OrtEpGraphSupportInfo* support) noexcept {
-    const auto& provider = *static_cast<Provider*>(self);
+    auto& provider = *static_cast<Provider*>(self);
     return provider.host_.Guard([&] { return provider.Claim(graph, support); });
   };
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** nodes,
@@ -69,15 +69,18 @@ absl::Status Provider::CheckSupported(const GraphReader& reader,
 }
 
 absl::Status Provider::Claim(const OrtGraph* graph,
-                             OrtEpGraphSupportInfo* support) const {
-  if (host_release_ < kFirstReleaseToFuseSubgraphs) {
-    ABSL_ASSIGN_OR_RETURN(
-        const auto* parent,
-        host_.Get<const OrtNode*>(&OrtApi::Graph_GetParentNode, graph));
-    if (parent != nullptr) return absl::OkStatus();
-  }
+                             OrtEpGraphSupportInfo* support) {
+  ABSL_ASSIGN_OR_RETURN(
+      const auto* parent,
+      host_.Get<const OrtNode*>(&OrtApi::Graph_GetParentNode, graph));
+  if (parent != nullptr && host_release_ < kFirstReleaseToFuseSubgraphs)
+    return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const GraphReader reader,
                         GraphReader::Create(host_, graph));
+  ABSL_ASSIGN_OR_RETURN(input_shapes_, parent == nullptr
+                                           ? reader.DeclaredInputShapes(graph)
+                                           : InputShapes());
+
   std::vector<PartitionNode> nodes;
   absl::flat_hash_map<const OrtValueInfo*, int> producers;
   for (const OrtNode* node : reader.nodes()) {
@@ -127,8 +130,9 @@ absl::Status Provider::CompileAll(const OrtGraph** graphs,
                                   OrtNodeComputeInfo** out) const {
   std::vector<std::unique_ptr<FusedNode>> compiled(count);
   for (size_t i = 0; i < count; ++i) {
-    ABSL_ASSIGN_OR_RETURN(
-        compiled[i], FusedNode::Compile(host_, graphs[i], nodes[i], options_));
+    ABSL_ASSIGN_OR_RETURN(compiled[i],
+                          FusedNode::Compile(host_, graphs[i], nodes[i],
+                                             input_shapes_, options_));
   }
   for (size_t i = 0; i < count; ++i) out[i] = compiled[i].release();
   return absl::OkStatus();

@@ -27,8 +27,7 @@ class Provider : public OrtEp {
   // An error gives the reason to leave the node to the host.
   absl::Status CheckSupported(const GraphReader& reader,
                               const OrtNode* node) const;
-  absl::Status Claim(const OrtGraph* graph,
-                     OrtEpGraphSupportInfo* support) const;
+  absl::Status Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
   absl::Status CompileAll(const OrtGraph** graphs, const OrtNode** nodes,
                           size_t count, OrtNodeComputeInfo** out) const;
 
@@ -36,6 +35,9 @@ class Provider : public OrtEp {
   int host_release_;
   const OrtLogger* logger_;
   SessionOptions options_;
+  // Of the graph that was claimed last, and so is compiled next. Empty for a
+  // subgraph, since the host checks only the model's own inputs.
+  InputShapes input_shapes_;
 };
 
 }  // namespace ortolan::plugin
