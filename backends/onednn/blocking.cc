@@ -8,7 +8,7 @@
 namespace ortolan::onednn {
 namespace {
 
-constexpr int64_t kMostRows = 192;
+constexpr int64_t kMostRows = 132;
 constexpr int64_t kMostColumns = 256;
 // Fewer rows than this would wait for the weights.
 constexpr int64_t kLeastRows = 54;
@@ -19,6 +19,16 @@ constexpr int64_t kGatheredFloats = 40 << 10;
 int64_t Balance(int64_t blocks, int64_t others, int threads, int64_t limit) {
   return std::min(RoundUp(blocks, threads / std::gcd<int64_t>(threads, others)),
                   limit);
+}
+
+// As SplitEvenly, with the longer parts spread out, so that no thread gets them
+// all.
+IndexRange SplitSpread(int64_t count, int64_t parts, int64_t part) {
+  const auto start = [&](int64_t i) {
+    return count / parts * i +
+           static_cast<int64_t>(static_cast<double>(count % parts) * i / parts);
+  };
+  return {start(part), part + 1 == parts ? count : start(part + 1)};
 }
 
 }  // namespace
@@ -40,13 +50,11 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
   // Whole tiles where there are plenty. Otherwise equal blocks matter more.
   row_unit_ = rows >= 16 * TileRows() * threads_ ? TileRows() : 1;
   const int64_t units = CeilDiv(rows, row_unit_);
-  const bool shallow =
-      depth * std::min(columns, kMostColumns) <= kGatheredFloats;
+
   const int64_t most_rows =
       gathered ? std::clamp(kGatheredFloats / std::max<int64_t>(depth, 1),
                             kLeastRows, kMostRows)
-      : shallow && rows > kMostRows ? kLeastRows
-                                    : kMostRows;
+               : kMostRows;
   row_blocks_ = CeilDiv(units, most_rows / row_unit_);
   column_blocks_ = CeilDiv(panels, kMostColumns / panel_width_);
 
@@ -77,13 +85,12 @@ Blocking::Block Blocking::operator[](int64_t index) const {
       by_rows_ ? index / column_blocks_ : index % row_blocks_;
   const int64_t column_block =
       by_rows_ ? index % column_blocks_ : index / row_blocks_;
-  // The longer blocks are spread out, so that no thread gets them all.
+
   const auto part = [](int64_t size, int64_t unit, int64_t parts,
                        int64_t i) -> IndexRange {
-    const __int128 units = CeilDiv(size, unit);
-    return {
-        static_cast<int64_t>(units * i / parts) * unit,
-        std::min(static_cast<int64_t>(units * (i + 1) / parts) * unit, size)};
+    if (parts == 1) return {0, size};
+    const IndexRange range = SplitSpread(CeilDiv(size, unit), parts, i);
+    return {range.begin * unit, std::min(range.end * unit, size)};
   };
   return {part(rows_, row_unit_, row_blocks_, row_block),
           part(columns_, panel_width_, column_blocks_, column_block)};

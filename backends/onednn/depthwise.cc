@@ -46,8 +46,9 @@ namespace {
 // are under one vector.
 template <int Pixels, int Vectors, bool Whole>
 HWY_INLINE void ConvolvePixels(const DepthwiseRegion& region,
-                               const float* const* windows,
-                               const int64_t* outputs, IndexRange channels) {
+                               const int64_t* windows, const int64_t* outputs,
+                               IndexRange channels) {
+  const int64_t count = Whole ? kFloatLanes : channels.size();
   const Plane& plane = *region.plane;
   const int64_t stride = plane.input_channels;
   const int64_t column_step = plane.width.dilation * stride;
@@ -58,60 +59,62 @@ HWY_INLINE void ConvolvePixels(const DepthwiseRegion& region,
   const float* first_tap = region.weights +
                            region.row_taps.begin * weight_row_step +
                            region.column_taps.begin * stride;
-  const Finish finish = region.finish;
-  const int64_t count = Whole ? kFloatLanes : channels.size();
+  int64_t offsets[Pixels];
+  Unrolled<Pixels>([&](int p) HWY_ATTR { offsets[p] = windows[p]; });
   for (int64_t channel = channels.begin; channel < channels.end;
        channel += Vectors * kFloatLanes) {
     Floats sums[Pixels][Vectors];
-    Unrolled<Vectors>([&](int v) HWY_ATTR {
-      const Floats bias =
-          region.bias != nullptr
-              ? LoadUpTo(region.bias + channel + v * kFloatLanes, count)
-              : Splat(0);
-      Unrolled<Pixels>([&](int p) HWY_ATTR { sums[p][v] = bias; });
+    const auto each_sum = [&](auto body) HWY_ATTR {
+      Unrolled<Pixels>([&](int p) HWY_ATTR {
+        Unrolled<Vectors>(
+            [&](int v) HWY_ATTR { body(sums[p][v], p, v * kFloatLanes); });
+      });
+    };
+    each_sum([&](Floats& sum, int, int64_t lane) HWY_ATTR {
+      sum = LoadUpTo(region.bias + channel + lane, count);
     });
     for (int64_t i = 0; i < rows; ++i) {
-      const float* weights = first_tap + i * weight_row_step + channel;
-      int64_t offset = i * row_step + channel;
+      const float* pixel = region.x + channel + i * row_step;
+      const float* weights = first_tap + channel + i * weight_row_step;
 #pragma nounroll
-      for (int64_t j = 0; j < columns;
-           ++j, weights += stride, offset += column_step) {
-        Unrolled<Vectors>([&](int v) HWY_ATTR {
-          const Floats weight = LoadUpTo(weights + v * kFloatLanes, count);
-          Unrolled<Pixels>([&](int p) HWY_ATTR {
-            sums[p][v] = hn::MulAdd(
-                LoadUpTo(windows[p] + offset + v * kFloatLanes, count), weight,
-                sums[p][v]);
-          });
+      for (int64_t j = columns; j > 0;
+           --j, pixel += column_step, weights += stride) {
+        // Keeps the compiler from stepping a separate address for every pixel.
+        asm("" : "+r"(pixel));
+        each_sum([&](Floats& sum, int p, int64_t lane) HWY_ATTR {
+          sum = hn::MulAdd(LoadUpTo(pixel + offsets[p] + lane, count),
+                           LoadUpTo(weights + lane, count), sum);
         });
       }
     }
-    Unrolled<Pixels>([&](int p) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        const int64_t at = outputs[p] + channel + v * kFloatLanes;
-        if (finish.residual != nullptr)
-          sums[p][v] += LoadUpTo(finish.residual + at, count);
-        StoreUpTo(finish.clamps ? Clamp(sums[p][v], finish.low, finish.high)
-                                : sums[p][v],
-                  region.y + at, count);
+    const Finish& finish = region.finish;
+    if (finish.residual != nullptr) {
+      each_sum([&](Floats& sum, int p, int64_t lane) HWY_ATTR {
+        sum += LoadUpTo(finish.residual + outputs[p] + channel + lane, count);
       });
-    });
+    }
+    if (finish.clamps)
+      each_sum([&](Floats& sum, int, int64_t)
+                   HWY_ATTR { sum = Clamp(sum, finish.low, finish.high); });
+    float* y[Pixels];
+    Unrolled<Pixels>([&](int p)
+                         HWY_ATTR { y[p] = region.y + channel + outputs[p]; });
+    each_sum([&](Floats& sum, int p, int64_t lane)
+                 HWY_ATTR { StoreUpTo(sum, y[p] + lane, count); });
   }
 }
 
 template <int Pixels>
-HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& shared,
-                                const float* const* windows_in,
+HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& region,
+                                const int64_t* windows,
                                 const int64_t* outputs) {
   constexpr int kVectors = Pixels > 2 ? 2 : 4;
-  const DepthwiseRegion region = shared;
-  const float* windows[Pixels];
-  std::copy_n(windows_in, Pixels, windows);
   const auto [begin, end] = region.channels;
   const int64_t wide_end = end - (end - begin) % (kVectors * kFloatLanes);
   const int64_t whole_end = end - (end - begin) % kFloatLanes;
   ConvolvePixels<Pixels, kVectors, true>(region, windows, outputs,
                                          {begin, wide_end});
+  if (wide_end == end) return;
   ConvolvePixels<Pixels, 1, true>(region, windows, outputs,
                                   {wide_end, whole_end});
   ConvolvePixels<Pixels, 1, false>(region, windows, outputs, {whole_end, end});
@@ -121,27 +124,26 @@ HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& shared,
 
 void ConvolveRegion(const DepthwiseRegion& region) {
   constexpr int kPixels = 6;
-  constexpr void (*kGroups[kPixels])(const DepthwiseRegion&,
-                                     const float* const*, const int64_t*) = {
+  constexpr decltype(&ConvolveGroup<1>) kGroups[kPixels] = {
       ConvolveGroup<1>, ConvolveGroup<2>, ConvolveGroup<3>,
       ConvolveGroup<4>, ConvolveGroup<5>, ConvolveGroup<6>};
-  const Plane& plane = *region.plane;
+  const WindowAxis height = region.plane->height;
+  const WindowAxis width = region.plane->width;
+  const int64_t channels = region.plane->input_channels;
   const bool reads =
       region.row_taps.size() > 0 && region.column_taps.size() > 0;
-  const float* windows[kPixels];
+  int64_t windows[kPixels];
   int64_t outputs[kPixels];
   int count = 0;
   for (int64_t row = region.rows.begin; row < region.rows.end; ++row) {
     for (int64_t column = region.columns.begin; column < region.columns.end;
          ++column) {
-      const int64_t pixel =
-          reads ? plane.height.At(row, region.row_taps.begin) *
-                          plane.width.input +
-                      plane.width.At(column, region.column_taps.begin)
-                : 0;
-      windows[count] = region.x + pixel * plane.input_channels;
-      outputs[count] =
-          (row * plane.width.output + column) * plane.input_channels;
+      windows[count] =
+          !reads ? 0
+                 : (height.At(row, region.row_taps.begin) * width.input +
+                    width.At(column, region.column_taps.begin)) *
+                       channels;
+      outputs[count] = (row * width.output + column) * channels;
       if (++count == kPixels)
         kGroups[std::exchange(count, 0) - 1](region, windows, outputs);
     }
@@ -203,11 +205,11 @@ class Depthwise {
     bands_ = std::min(
         plane.batch % threads_ == 0 ? bands_ : RoundUp(bands_, threads_),
         std::max<int64_t>(lines / 3, std::min<int64_t>(lines, threads_)));
-    // So few channels at a time that the rows under the window stay in the
+    // For a tall window, so few channels at a time that its rows stay in the
     // first-level cache.
     const int64_t window_pixels =
         plane.height.kernel * std::max<int64_t>(plane.width.input, 1);
-    channel_step_ = plane.height.kernel == 1
+    channel_step_ = plane.height.kernel <= 3
                         ? channels
                         : std::max(kWindowFloats / window_pixels /
                                        kChannelUnit * kChannelUnit,
@@ -229,7 +231,8 @@ class Depthwise {
           context.input(0).data<float>() +
               task / bands_ * plane_.input_pixels() * channels,
           weights,
-          BiasOf(context),
+          context.has_input(2) ? BiasOf(context)
+                               : weights + plane_.taps() * channels,
           tail.finish(),
           tail.raw() + first_pixel * channels};
       if (region.finish.residual != nullptr)
@@ -296,8 +299,10 @@ absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
       filters.rank() > 4)
     return Unsupported("it is not depthwise");
   const int64_t taps = filters.size() / channels;
-  ABSL_ASSIGN_OR_RETURN(Tensor weights,
-                        Tensor::Allocate(DataType::kFloat, {taps, channels}));
+  ABSL_ASSIGN_OR_RETURN(
+      Tensor weights, Tensor::Allocate(DataType::kFloat, {taps + 1, channels}));
+  // A last row of zeros stands for a missing bias.
+  std::fill_n(weights.mutable_data<float>() + taps * channels, channels, 0.0f);
   for (int64_t i = 0; i < filters.size(); ++i)
     weights.mutable_data<float>()[i % taps * channels + i / taps] =
         filters.data<float>()[i];

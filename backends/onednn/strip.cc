@@ -1,6 +1,7 @@
 #include "backends/onednn/strip.h"
 
 #include <algorithm>
+#include <array>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/strip.cc"
@@ -18,9 +19,6 @@ constexpr int kRows = 6;
 constexpr int kLeastSums = 8;
 constexpr int64_t kLineFloats = 16;
 constexpr int kUnroll = 4;
-// Half of what one unrolled step reads, so that two tiles fetch a whole panel.
-constexpr int kPrefetches =
-    std::max<int>(kUnroll * kPanelFloats / kLineFloats / 2, 1);
 
 template <int Rows, int Vectors>
 HWY_INLINE void StoreTile(const Strip& strip, int64_t row,
@@ -64,6 +62,12 @@ template <int Rows, int Vectors>
 HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
                                         int64_t tiles, const float* upcoming,
                                         int64_t prefetch_step) {
+  // A tile that is alone in its strip must fetch as much as it reads. The
+  // shortest leave that to the processor.
+  constexpr int kMostPrefetches =
+      Rows <= 2 ? 0 : kUnroll * kPanelFloats / kLineFloats;
+  constexpr int kLeastPrefetches = (kMostPrefetches + 3) / 4;
+  const bool fetches_much = prefetch_step > kLeastPrefetches * kLineFloats;
   const FloatTag d;
   const int64_t a_stride = strip.a_stride;
   const int64_t panel_stride = strip.panel_stride;
@@ -99,8 +103,12 @@ HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
 #pragma nounroll
     for (int64_t left = strip.depth / kUnroll; left > 0; --left, a += kUnroll,
                  b += kUnroll * kPanelFloats, upcoming += prefetch_step) {
-      Unrolled<kPrefetches>(
+      Unrolled<kLeastPrefetches>(
           [&](int i) HWY_ATTR { hwy::Prefetch(upcoming + i * kLineFloats); });
+      if (fetches_much)
+        Unrolled<kMostPrefetches - kLeastPrefetches>([&](int i) HWY_ATTR {
+          hwy::Prefetch(upcoming + (kLeastPrefetches + i) * kLineFloats);
+        });
       Unrolled<kUnroll>(step);
     }
 #pragma nounroll
@@ -123,37 +131,42 @@ constexpr int MostVectors(int rows) {
   return std::max(kLeastSums / rows, kPanelVectors);
 }
 
-template <int Rows = kRows, int Vectors = MostVectors(Rows)>
-HWY_INLINE TileFunction ChooseTiles(int64_t rows, int64_t vectors) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return ChooseTiles<Rows - 1>(rows, vectors);
-  }
+template <int Rows = kRows, int Vectors = MostVectors(Rows), typename Table>
+constexpr void ListTiles(Table& functions) {
+  functions[Rows][Vectors] = MultiplyTiles<Rows, Vectors>;
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return ChooseTiles<Rows, Vectors - 1>(rows, vectors);
+    ListTiles<Rows, Vectors - 1>(functions);
+  } else if constexpr (Rows > 1) {
+    ListTiles<Rows - 1>(functions);
   }
-  return MultiplyTiles<Rows, Vectors>;
 }
 
 }  // namespace
 
 void MultiplyStripHere(const Strip& strip) {
+  static constexpr auto kFunctions = [] {
+    std::array<std::array<TileFunction, kLeastSums + 1>, kRows + 1> functions =
+        {};
+    ListTiles(functions);
+    return functions;
+  }();
   // Tiles of nearly equal height, since a very short one is slow.
   const int64_t tiles = CeilDiv(strip.rows, kRows);
-  const bool even = tiles * kRows == strip.rows;
-  const int64_t height = even ? kRows : strip.rows / tiles;
+  int64_t height = kRows;
+  while (height * tiles > strip.rows) --height;
   const int64_t taller = strip.rows - height * tiles;
   const int64_t vectors = CeilDiv(strip.columns, kFloatLanes);
-  const int64_t prefetch_step =
-      strip.upcoming_floats > 0
-          ? CeilDiv(strip.upcoming_floats,
-                    tiles * (strip.depth / kUnroll) + (strip.depth < kUnroll))
-          : 0;
-  const float* upcoming = prefetch_step > 0 ? strip.upcoming : strip.b;
+  // In float, since an integer division would take as long as a small strip.
+  const float turns =
+      static_cast<float>(std::max<int64_t>(tiles * (strip.depth / kUnroll), 1));
+  const auto prefetch_step = static_cast<int64_t>(
+      static_cast<float>(strip.upcoming_floats) / turns + 0.99f);
+  const float* upcoming = strip.upcoming_floats > 0 ? strip.upcoming : strip.b;
   if (taller > 0)
-    upcoming = ChooseTiles(height + 1, vectors)(strip, 0, taller, upcoming,
-                                                prefetch_step);
-  ChooseTiles(height, vectors)(strip, taller * (height + 1), tiles - taller,
-                               upcoming, prefetch_step);
+    upcoming = kFunctions[height + 1][vectors](strip, 0, taller, upcoming,
+                                               prefetch_step);
+  kFunctions[height][vectors](strip, taller * (height + 1), tiles - taller,
+                              upcoming, prefetch_step);
 }
 
 int64_t StripWidthHere(int64_t rows) {
