@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "backends/common/elements.h"
 #include "runtime/backend/kernel_table.h"
+#include "runtime/base/fork_guard.h"
 #include "runtime/ops/generator.h"
 #include "runtime/tensor/convert.h"
 
@@ -32,6 +33,7 @@ absl::StatusOr<Kernel> CreateRandom(const OpType& op,
   auto source = std::make_shared<Source>();
   source->engine.seed(op.seed ? *op.seed : NextDefaultSeed());
   return SimpleKernel([&op, source](RunContext& context) {
+    const ForkGuard fork_guard;
     absl::MutexLock lock(source->mutex);
     return kDraw(op, context, source->engine);
   });

@@ -10,6 +10,7 @@
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/dnnl_runtime.h"
 #include "runtime/backend/kernel_table.h"
+#include "runtime/base/fork_guard.h"
 #include "runtime/base/memory.h"
 
 namespace ortolan::onednn {
@@ -55,6 +56,8 @@ class Convolution {
   static absl::StatusOr<std::shared_ptr<Convolution>> Make(
       const ConvGeometry& geometry, Form form, WeightLayouts* stored,
       const PrepareContext& context) {
+    // oneDNN locks its cache of primitives, and `stored` its layouts.
+    const ForkGuard fork_guard;
     auto conv =
         std::shared_ptr<Convolution>(new Convolution(context.threads()));
     const Desc plain = PlainWeightsDesc(context.shape(1), geometry.group, form);

@@ -143,27 +143,29 @@ def test_a_forked_child_runs_on_all_threads_and_frees_the_session():
     """)
 
 
-def test_forking_while_other_threads_run():
-    run_python("""
+@pytest.mark.parametrize(
+    "body", ["y = MatMul(x, w)", "y = Conv<group = 2>(x, w)", "y = RandomNormalLike(x)"]
+)
+def test_forking_while_other_threads_run(body):
+    run_python(f"""
         import signal
-        session = ortolan.InferenceSession(models.dense())
-        x = np.ones((5000, 64), np.float32)
-        expected = session.run(None, {"x": x[:1]})[0]
-        done = False
+        text = "g (float[N,8,8,8] x) => (float[] y) {{ {body} }}"
+        w = np.ones((8, 4, 3, 3) if "Conv" in text else (8, 8), np.float32)
+        session = ortolan.InferenceSession(models.parse(text, w=w))
+        x = np.ones((400, 8, 8, 8), np.float32)
+        (expected,) = session.run(None, dict(x=x))
         def serve(rows):
-            while not done:
+            while True:
                 rows = rows % 300 + 1
-                session.run(None, {"x": x[:rows]})
-        threads = [threading.Thread(target=serve, args=(100 * i,), daemon=True) for i in range(3)]
-        for thread in threads:
-            thread.start()
-        for attempt in range(60):
+                session.run(None, dict(x=x[:rows]))
+        for rows in (0, 100, 200):
+            threading.Thread(target=serve, args=(rows,), daemon=True).start()
+        for rows in range(301, 331):
             if os.fork() == 0:
                 signal.alarm(30)
-                y = session.run(None, {"x": x[: 301 + attempt]})[0]
-                os._exit(0 if np.allclose(y, expected, atol=1e-5) else 1)
-            assert os.wait()[1] == 0, attempt
-        done = True
+                (y,) = session.run(None, dict(x=x[:rows]))
+                os._exit(0 if "Random" in text or (y == expected[:rows]).all() else 1)
+            assert os.wait()[1] == 0, rows
     """)
 
 

@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "nlohmann/json.hpp"
+#include "runtime/base/fork_guard.h"
 
 namespace ortolan {
 namespace {
@@ -84,12 +85,14 @@ void ChromeTrace::AddRun(int64_t start_ns, absl::Span<const StepTiming> steps) {
 }
 
 void ChromeTrace::Append(std::string_view event) {
+  const ForkGuard fork_guard;
   const absl::MutexLock lock(mutex_);
   if (count_ == kMaxEvents || !path_.empty()) return;
   absl::StrAppend(&events_, count_++ > 0 ? ",\n" : "", event);
 }
 
 absl::StatusOr<std::string> ChromeTrace::Finish() {
+  const ForkGuard fork_guard;
   const absl::MutexLock lock(mutex_);
   if (!path_.empty()) return path_;
   const absl::Time start = absl::FromUnixNanos(start_time_ns_);
