@@ -160,6 +160,14 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
     return Unsupported("it is grouped or has over two spatial axes");
   ABSL_ASSIGN_OR_RETURN(PackedMatrix weights,
                         PackFilters(filters, request.options().threads));
+  // Winograd's method in float is faster than the direct one in bfloat16.
+  const bool direct =
+      filters.size() == filters.dim(0) * filters.dim(1) ||
+      std::ranges::any_of(op.conv.window.strides,
+                          [](int64_t stride) { return stride != 1; });
+  if (direct && request.options().precision == Precision::kBfloat16) {
+    ABSL_ASSIGN_OR_RETURN(weights, weights.Narrowed(request.options().threads));
+  }
   return Kernel{.prepare =
                     [&op, weights](const PrepareContext& context) {
                       return PrepareConv(op, weights.panels, context);

@@ -56,6 +56,9 @@ absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
   ABSL_ASSIGN_OR_RETURN(
       PackedMatrix weights,
       PackedMatrix::Pack(view, depth, columns, request.options().threads));
+  if (request.options().precision == Precision::kBfloat16) {
+    ABSL_ASSIGN_OR_RETURN(weights, weights.Narrowed(request.options().threads));
+  }
   return Kernel{.prepare =
                     [&op, weights](const PrepareContext& context) {
                       return PrepareDense(op, weights.panels, context);

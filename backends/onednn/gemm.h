@@ -34,6 +34,9 @@ struct Panels {
   const float* data = nullptr;
   int64_t depth = 0;
   int64_t columns = 0;
+  // Each 32 bits hold two consecutive rows' elements as bfloat16, so a panel
+  // has half as many rows.
+  bool paired = false;
 };
 
 // The floats that Panels of this size take.
@@ -51,6 +54,9 @@ Panels PackPanels(MatrixView matrix, int64_t depth, int64_t columns,
 struct PackedMatrix {
   static absl::StatusOr<PackedMatrix> Pack(MatrixView matrix, int64_t depth,
                                            int64_t columns, int threads);
+
+  // The matrix in bfloat16, or as it is if its depth is odd.
+  absl::StatusOr<PackedMatrix> Narrowed(int threads) const;
 
   Panels panels;
   std::shared_ptr<void> storage;

@@ -1,180 +1,36 @@
 #include "backends/onednn/strip.h"
 
-#include <algorithm>
-#include <array>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/strip.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
-#include "backends/onednn/panel-inl.h"
-#include "hwy/cache_control.h"
+#include "backends/onednn/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 namespace {
 
-constexpr int kRows = 6;
-// Enough independent sums to hide a multiply-add's latency.
-constexpr int kLeastSums = 8;
-constexpr int64_t kLineFloats = 16;
-constexpr int kUnroll = 4;
-
-template <int Rows, int Vectors>
-HWY_INLINE void StoreTile(const Strip& strip, int64_t row,
-                          Floats (&sums)[Rows][Vectors], int64_t last_count) {
-  const auto count = [&](int v) {
-    return v + 1 < Vectors ? kFloatLanes : last_count;
-  };
-  const auto add = [&](const float* from, int64_t stride) HWY_ATTR {
-    Unrolled<Rows>([&](int r) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] += LoadUpTo(from + r * stride + v * kFloatLanes, count(v));
-      });
-    });
-  };
-  const int64_t stride = strip.c_stride;
-  float* c = strip.c + row * stride;
-  const Finish& finish = strip.finish;
-  if (strip.bias != nullptr) [[clang::always_inline]]
-    add(strip.bias, 0);
-  if (strip.accumulate) [[clang::always_inline]]
-    add(c, stride);
-  if (finish.residual != nullptr) [[clang::always_inline]]
-    add(finish.residual + row * stride, stride);
-  if (finish.clamps) {
-    Unrolled<Rows>([&](int r) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] = Clamp(sums[r][v], finish.low, finish.high);
-      });
-    });
+struct FloatArithmetic {
+  static constexpr int kWords = 1;
+  static Floats Weights(Floats panel_row, int /*word*/) { return panel_row; }
+  static Floats MulAdd(Floats left, Floats weights, Floats sum) {
+    return hn::MulAdd(left, weights, sum);
   }
-  Unrolled<Rows>([&](int r) HWY_ATTR {
-    Unrolled<Vectors>([&](int v) HWY_ATTR {
-      StoreUpTo(sums[r][v], c + r * stride + v * kFloatLanes, count(v));
-    });
-  });
-}
-
-// Computes `tiles` tiles, from `row` down. Returns where the prefetching got
-// to.
-template <int Rows, int Vectors>
-HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
-                                        int64_t tiles, const float* upcoming,
-                                        int64_t prefetch_step) {
-  // A tile that is alone in its strip must fetch as much as it reads. The
-  // shortest leave that to the processor.
-  constexpr int kMostPrefetches =
-      Rows <= 2 ? 0 : kUnroll * kPanelFloats / kLineFloats;
-  constexpr int kLeastPrefetches = (kMostPrefetches + 3) / 4;
-  const bool fetches_much = prefetch_step > kLeastPrefetches * kLineFloats;
-  const FloatTag d;
-  const int64_t a_stride = strip.a_stride;
-  const int64_t panel_stride = strip.panel_stride;
-  const int64_t last_count = strip.columns - (Vectors - 1) * kFloatLanes;
-  for (; tiles > 0; --tiles, row += Rows) {
-    Floats sums[Rows][Vectors];
-    Unrolled<Rows>([&](int r) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] = hn::Zero(d);
-        if (v * kFloatLanes % kLineFloats != 0) return;
-        const int64_t offset = (row + r) * strip.c_stride + v * kFloatLanes;
-        hwy::Prefetch(strip.c + offset);
-        if (strip.finish.residual != nullptr)
-          hwy::Prefetch(strip.finish.residual + offset);
-      });
-    });
-    const float* a = strip.a + row * a_stride;
-    const float* b = strip.b;
-    const auto step = [&](int k) HWY_ATTR {
-      Floats weights[Vectors];
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        weights[v] = hn::LoadU(d, b + k * kPanelFloats +
-                                      v / kPanelVectors * panel_stride +
-                                      v % kPanelVectors * kFloatLanes);
-      });
-      Unrolled<Rows>([&](int r) HWY_ATTR {
-        const Floats value = Splat(a[r * a_stride + k]);
-        Unrolled<Vectors>([&](int v) HWY_ATTR {
-          sums[r][v] = hn::MulAdd(value, weights[v], sums[r][v]);
-        });
-      });
-    };
-#pragma nounroll
-    for (int64_t left = strip.depth / kUnroll; left > 0; --left, a += kUnroll,
-                 b += kUnroll * kPanelFloats, upcoming += prefetch_step) {
-      Unrolled<kLeastPrefetches>(
-          [&](int i) HWY_ATTR { hwy::Prefetch(upcoming + i * kLineFloats); });
-      if (fetches_much)
-        Unrolled<kMostPrefetches - kLeastPrefetches>([&](int i) HWY_ATTR {
-          hwy::Prefetch(upcoming + (kLeastPrefetches + i) * kLineFloats);
-        });
-      Unrolled<kUnroll>(step);
-    }
-#pragma nounroll
-    for (int64_t left = strip.depth % kUnroll; left > 0;
-         --left, ++a, b += kPanelFloats) [[clang::always_inline]]
-      step(0);
-    if (last_count == kFloatLanes) {
-      StoreTile(strip, row, sums, kFloatLanes);
-    } else {
-      StoreTile(strip, row, sums, last_count);
-    }
-  }
-  return upcoming;
-}
-
-using TileFunction = const float* (*)(const Strip&, int64_t, int64_t,
-                                      const float*, int64_t);
-
-constexpr int MostVectors(int rows) {
-  return std::max(kLeastSums / rows, kPanelVectors);
-}
-
-template <int Rows = kRows, int Vectors = MostVectors(Rows), typename Table>
-constexpr void ListTiles(Table& functions) {
-  functions[Rows][Vectors] = MultiplyTiles<Rows, Vectors>;
-  if constexpr (Vectors > 1) {
-    ListTiles<Rows, Vectors - 1>(functions);
-  } else if constexpr (Rows > 1) {
-    ListTiles<Rows - 1>(functions);
-  }
-}
+};
 
 }  // namespace
 
 void MultiplyStripHere(const Strip& strip) {
-  static constexpr auto kFunctions = [] {
-    std::array<std::array<TileFunction, kLeastSums + 1>, kRows + 1> functions =
-        {};
-    ListTiles(functions);
-    return functions;
-  }();
-  // Tiles of nearly equal height, since a very short one is slow.
-  const int64_t tiles = CeilDiv(strip.rows, kRows);
-  int64_t height = kRows;
-  while (height * tiles > strip.rows) --height;
-  const int64_t taller = strip.rows - height * tiles;
-  const int64_t vectors = CeilDiv(strip.columns, kFloatLanes);
-  // In float, since an integer division would take as long as a small strip.
-  const float turns =
-      static_cast<float>(std::max<int64_t>(tiles * (strip.depth / kUnroll), 1));
-  const auto prefetch_step = static_cast<int64_t>(
-      static_cast<float>(strip.upcoming_floats) / turns + 0.99f);
-  const float* upcoming = strip.upcoming_floats > 0 ? strip.upcoming : strip.b;
-  if (taller > 0)
-    upcoming = kFunctions[height + 1][vectors](strip, 0, taller, upcoming,
-                                               prefetch_step);
-  kFunctions[height][vectors](strip, taller * (height + 1), tiles - taller,
-                              upcoming, prefetch_step);
+  tile::MultiplyStrip<FloatArithmetic>(strip);
 }
 
 int64_t StripWidthHere(int64_t rows) {
-  return rows > kRows ? kPanelFloats
-                      : MostVectors(rows) / kPanelVectors * kPanelFloats;
+  return rows > tile::kRows
+             ? kPanelFloats
+             : tile::MostVectors(rows) / kPanelVectors * kPanelFloats;
 }
 
-int64_t TileRowsHere() { return kRows; }
+int64_t TileRowsHere() { return tile::kRows; }
 
 }  // namespace ortolan::onednn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,0 +1,25 @@
+// Products with Panels that are `paired`.
+
+#ifndef ORTOLAN_BACKENDS_ONEDNN_BFLOAT16_H_
+#define ORTOLAN_BACKENDS_ONEDNN_BFLOAT16_H_
+
+#include <cstdint>
+
+#include "backends/onednn/strip.h"
+
+namespace ortolan::onednn {
+
+// Whether the processor multiplies bfloat16 itself. If not, the weights are
+// widened in registers, which saves memory and bandwidth but no arithmetic.
+bool MultipliesBfloat16();
+
+// Rounds 2 * `pairs` floats into `pairs` words.
+void NarrowRow(const float* values, int64_t pairs, float* words);
+
+// The strip's depth counts pairs. Its left-hand rows come from NarrowRow if
+// MultipliesBfloat16(), and are otherwise plain floats.
+void MultiplyPairedStrip(const Strip& strip);
+
+}  // namespace ortolan::onednn
+
+#endif  // ORTOLAN_BACKENDS_ONEDNN_BFLOAT16_H_

@@ -1,0 +1,36 @@
+"""The opt-in precision."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ortolan
+from tests.operators.network.nodes import assert_close, node, normal
+
+
+def rounded(array):
+    return array.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+def run(case, threads):
+    options = ortolan.SessionOptions()
+    options.intra_op_num_threads = threads
+    return ortolan.InferenceSession(case.model, options, precision="bf16").run(None, case.feeds)[0]
+
+
+# The inputs are bfloat16 already, so it does not matter whether the processor rounds them.
+@pytest.mark.parametrize("m", [1, 2, 5, 13, 150])
+@pytest.mark.parametrize(("k", "n"), [(2, 1), (38, 21), (1030, 300)])
+def test_a_product_rounds_its_weights_and_nothing_more(m, k, n):
+    a, b = rounded(normal(m, k)), normal(k, n, seed=1)
+    for threads in (1, 3):
+        assert_close(run(node("MatMul", a, b, constants=[1]), threads), a @ rounded(b))
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 1), (3, 2)])
+def test_a_convolution_does_too(kernel, stride):
+    x, w = rounded(normal(2, 18, 15, 11)), normal(35, 18, kernel, kernel)
+    case, exact = (
+        node("Conv", x, each, constants=[1], strides=[stride] * 2) for each in (w, rounded(w))
+    )
+    assert_close(run(case, 2), exact.from_ort()[0])
