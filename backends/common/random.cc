@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <random>
 #include <vector>
@@ -39,14 +40,41 @@ absl::StatusOr<Kernel> CreateRandom(const OpType& op,
   });
 }
 
+// In [0, 1). The standard distributions vary between library versions, and a
+// seed's series should not.
+template <typename T>
+T Uniform(Engine& engine) {
+  constexpr auto kSpan = static_cast<T>(Engine::max() - Engine::min() + 1);
+  T unit = static_cast<T>(engine() - Engine::min()) / kSpan;
+  if (sizeof(T) > sizeof(float))
+    unit = (unit + static_cast<T>(engine() - Engine::min())) / kSpan;
+  return std::min(unit, 1 - std::numeric_limits<T>::epsilon() / 2);
+}
+
+// Marsaglia's polar method, which gives two at a time.
+template <typename T>
+void FillNormal(absl::Span<T> values, Engine& engine) {
+  for (size_t i = 0; i < values.size();) {
+    const T x = 2 * Uniform<T>(engine) - 1;
+    const T y = 2 * Uniform<T>(engine) - 1;
+    const T square = x * x + y * y;
+    if (square > 1 || square == 0) continue;
+    const T factor = std::sqrt(-2 * std::log(square) / square);
+    values[i++] = y * factor;
+    if (i < values.size()) values[i++] = x * factor;
+  }
+}
+
 template <typename T>
 void Fill(const RandomFillOp& op, absl::Span<T> values, Engine& engine) {
-  std::normal_distribution<T> normal;
-  std::uniform_real_distribution<T> uniform;
+  if (op.normal) {
+    FillNormal(values, engine);
+  } else {
+    for (T& value : values) value = Uniform<T>(engine);
+  }
   const auto scale = static_cast<T>(op.scale);
   const auto shift = static_cast<T>(op.shift);
-  for (T& value : values)
-    value = (op.normal ? normal(engine) : uniform(engine)) * scale + shift;
+  for (T& value : values) value = value * scale + shift;
 }
 
 absl::Status DrawFill(const RandomFillOp& op, RunContext& context,
@@ -66,7 +94,6 @@ absl::Status DrawMultinomial(const MultinomialOp& op, RunContext& context,
                              Engine& engine) {
   std::vector<double> logits = ReadAs<double>(context.input(0));
   const int64_t classes = context.input(0).dim(1);
-  std::uniform_real_distribution<double> uniform;
   std::vector<int64_t> samples;
   for (auto row = logits.begin(); row != logits.end(); row += classes) {
     const double largest = *std::max_element(row, row + classes);
@@ -76,9 +103,9 @@ absl::Status DrawMultinomial(const MultinomialOp& op, RunContext& context,
     if (std::isnan(total))
       return Invalid("a row has NaN or +inf, or no class that is possible");
     for (int64_t i = 0; i < op.samples; ++i) {
-      samples.push_back(
-          std::upper_bound(row, row + classes - 1, uniform(engine) * total) -
-          row);
+      samples.push_back(std::upper_bound(row, row + classes - 1,
+                                         Uniform<double>(engine) * total) -
+                        row);
     }
   }
   WriteFrom(samples, context.output(0));
@@ -94,9 +121,8 @@ absl::Status DrawDropout(const DropoutOp& /*op*/, RunContext& context,
     return Invalid("ratio must be in [0, 1), but is ", ratio);
   std::vector<double> values = ReadAs<double>(context.input(0));
   std::vector<uint8_t> mask(values.size());
-  std::bernoulli_distribution keep(1 - ratio);
   for (size_t i = 0; i < values.size(); ++i) {
-    mask[i] = ratio == 0 || keep(engine);
+    mask[i] = Uniform<float>(engine) >= ratio;
     values[i] *= mask[i] / (1 - ratio);
   }
   WriteFrom(values, context.output(0));

@@ -144,7 +144,8 @@ struct Reducer {
         const V v = i + kLanes <= length
                         ? hn::LoadU(d, x + i)
                         : hn::LoadNOr(best, d, x + i, length - i);
-        lane = hn::FindFirstTrue(d, hn::Or(hn::Eq(v, best), hn::Ne(v, v)));
+        lane = hn::FindFirstTrue(
+            d, hn::Or(hn::Eq(v, best), hn::Not(hn::Eq(v, v))));
       }
       static_cast<int64_t*>(to)[row] = i - kLanes + lane;
     }

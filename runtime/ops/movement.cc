@@ -7,6 +7,7 @@
 #include "runtime/base/arithmetic.h"
 #include "runtime/ir/parse_context.h"
 #include "runtime/ops/arguments.h"
+#include "runtime/ops/expansion.h"
 
 namespace ortolan {
 namespace {
@@ -157,6 +158,22 @@ OpPtr ParsePad(ParseContext& context) {
   op.mode = static_cast<PadMode>(
       context.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
   return MakeOp(op);
+}
+
+// Negative pads crop. The end takes the odd element either way.
+OpPtr ExpandCenterCropPad(ParseContext& context) {
+  Expansion expansion(context);
+  const ValueId axes =
+      context.Has("axes") ? expansion.Ints(context.Ints("axes")) : kNoValue;
+  ValueId sizes = expansion.Emit("Shape", {context.input(0)});
+  if (axes != kNoValue) sizes = expansion.Emit("Gather", {sizes, axes});
+  const ValueId growth = expansion.Emit(
+      "Sub", {expansion.Cast(context.input(1), DataType::kInt64), sizes});
+  const ValueId before = expansion.Emit("Div", {growth, expansion.Int(2)});
+  const ValueId pads =
+      expansion.Concat({before, expansion.Emit("Sub", {growth, before})}, 0);
+  return expansion.Finish(
+      expansion.Emit("Pad", {context.input(0), pads, kNoValue, axes}));
 }
 
 OpPtr ParseTrilu(ParseContext& context) {
@@ -435,6 +452,7 @@ absl::Status ReverseSequenceOp::Infer(InferContext& context) const {
 }
 
 void RegisterMovementOps(OpRegistry& registry) {
+  registry.Add("CenterCropPad", ExpandCenterCropPad);
   registry.Add("Concat", ParseConcat);
   registry.Add("DepthToSpace", ParseDepthToSpace);
   registry.Add("Expand", ParsePlain<ExpandOp>);

@@ -1,6 +1,7 @@
 #include "runtime/ops/reduction.h"
 
 #include <algorithm>
+#include <limits>
 #include <string_view>
 #include <utility>
 
@@ -37,11 +38,39 @@ absl::StatusOr<Shape> MarkReduced(const ReduceOp& op, const Operands& operands,
   return shape;
 }
 
+// Takes the largest element out first, so that nothing overflows. As a
+// composition, it runs on each backend's vectorised exponential.
+OpPtr ExpandLogSumExp(const ReduceOp& op, ParseContext& context) {
+  const auto reduce = [&](std::string_view op_type, ValueId x, bool keep_dims) {
+    return context.Emit(
+        op_type, {x, context.input(1)},
+        {{"keepdims", int64_t{keep_dims}},
+         {"noop_with_empty_axes", int64_t{op.noop_with_empty_axes}}});
+  };
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const ValueId x = context.input(0);
+  ValueId shift =
+      context.Emit("Clip", {reduce("ReduceMax", x, true),
+                            context.Constant(Tensor::Scalar(-kLargest)),
+                            context.Constant(Tensor::Scalar(kLargest))});
+  const ValueId terms = context.Emit("Exp", {context.Emit("Sub", {x, shift})});
+  const ValueId sum = reduce("ReduceSum", terms, op.keep_dims);
+  if (!op.keep_dims)
+    shift = context.Emit("Reshape", {shift, context.Emit("Shape", {sum})},
+                         {{"allowzero", int64_t{1}}});
+  context.BindOutput(0,
+                     context.Emit("Add", {context.Emit("Log", {sum}), shift}));
+  return Expanded();
+}
+
 OpPtr ParseReduce(ReduceKind kind, ParseContext& context) {
   if (context.opset() < (kind == ReduceKind::kSum ? 13 : 18))
     MoveIntsToInput(context, "axes", 1);
   ReduceOp op(kind, context.Bool("keepdims", true));
   op.noop_with_empty_axes = context.Bool("noop_with_empty_axes");
+  if (kind == ReduceKind::kLogSumExp &&
+      context.element_type(0) == DataType::kFloat)
+    return ExpandLogSumExp(op, context);
   return MakeOp(op);
 }
 

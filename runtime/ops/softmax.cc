@@ -19,6 +19,21 @@ OpPtr ParseSoftmax(ParseContext& context, bool log) {
   return WithAxis(context, op);
 }
 
+// The schema's function body refuses bfloat16 before opset 22.
+OpPtr ExpandCrossEntropyLoss(ParseContext& context) {
+  Attributes attributes = {{"reduction", context.String("reduction")}};
+  if (context.Has("ignore_index"))
+    attributes["ignore_index"] = context.Int("ignore_index");
+  const ValueId log_probabilities =
+      context.Emit("LogSoftmax", {context.input(0)}, {{"axis", int64_t{1}}});
+  std::vector<ValueId> inputs = {log_probabilities, context.input(1)};
+  if (context.has_input(2)) inputs.push_back(context.input(2));
+  context.BindOutput(
+      0, context.Emit("NegativeLogLikelihoodLoss", inputs, attributes));
+  context.BindOutput(1, log_probabilities);
+  return Expanded();
+}
+
 }  // namespace
 
 AxisLanes LaneOp::Lanes(ShapeView shape) const {
@@ -39,6 +54,7 @@ void RegisterSoftmaxOps(OpRegistry& registry) {
   registry.Add("LogSoftmax", [](ParseContext& context) {
     return ParseSoftmax(context, true);
   });
+  registry.Add("SoftmaxCrossEntropyLoss", ExpandCrossEntropyLoss);
   registry.Add("Hardmax", [](ParseContext& context) {
     return WithAxis(context, HardmaxOp());
   });
