@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/common/elements.h"
 #include "runtime/backend/kernel_table.h"
@@ -50,8 +51,12 @@ void FillRange(RunContext& context) {
   const auto delta = static_cast<Wide>(*context.input(2).data<T>());
   T* values = context.output(0).mutable_data<T>();
   const int64_t count = context.output(0).size();
-  for (int64_t i = 0; i < count; ++i)
-    values[i] = static_cast<T>(start + static_cast<Wide>(i) * delta);
+  Wide next = start;
+  for (int64_t i = 0; i < count; ++i, next += delta) {
+    // Repeated addition would gather rounding errors.
+    values[i] = static_cast<T>(
+        std::is_integral_v<T> ? next : start + static_cast<Wide>(i) * delta);
+  }
 }
 
 absl::Status RunRange(const RangeOp& /*op*/, RunContext& context) {

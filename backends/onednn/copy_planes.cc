@@ -109,9 +109,10 @@ HWY_INLINE hn::Vec<D> LoadBytes(D d, const std::byte* from) {
 }
 
 // A tile has 16 bytes' worth of rows, and a vector's worth of columns.
-template <typename T>
+template <typename T, size_t kVectorBytes>
 struct Tile {
-  using D = hn::CappedTag<T, 32 / sizeof(T)>;
+  using D = hn::CappedTag<T, kVectorBytes / sizeof(T)>;
+  static constexpr int64_t kUnit = sizeof(T);
   static constexpr int64_t kRows = 16 / sizeof(T);
   static constexpr int64_t kColumns = hn::MaxLanes(D());
 
@@ -149,31 +150,56 @@ struct Tile {
   }
 };
 
-// The last tiles along each axis overlap their neighbours.
-template <typename T>
-void TransposeTiles(CopyAxis rows, CopyAxis columns, const std::byte* from,
-                    std::byte* to) {
-  constexpr int64_t kRows = Tile<T>::kRows;
-  constexpr int64_t kColumns = Tile<T>::kColumns;
-  // The source lines of a band stay in cache until all their rows are written.
-  constexpr int64_t kBand = 256 / sizeof(T);
-  constexpr int64_t kBlock = 256;
-  for (int64_t block = 0; block < rows.size; block += kBlock) {
-    for (int64_t band = 0; band < columns.size; band += kBand) {
-      for (int64_t r = block; r < std::min(block + kBlock, rows.size);
-           r += kRows) {
-        const int64_t row = std::min(r, rows.size - kRows);
-        for (int64_t c = band; c < std::min(band + kBand, columns.size);
-             c += kColumns) {
-          const int64_t column = std::min(c, columns.size - kColumns);
-          Tile<T>::Transpose(
-              from + column * columns.from_step + row * sizeof(T),
-              columns.from_step, to + row * rows.to_step + column * sizeof(T),
-              rows.to_step);
-        }
+// Goes along a line's worth of rows for each group of columns, so that it reads
+// each source line once. The last tiles of each axis overlap their neighbours.
+template <class Tile>
+HWY_INLINE void TransposeBlock(CopyAxis rows, CopyAxis columns,
+                               const std::byte* from, std::byte* to) {
+  for (int64_t c = 0; c < columns.size; c += Tile::kColumns) {
+    const int64_t column = std::min(c, columns.size - Tile::kColumns);
+    for (int64_t r = 0; r < rows.size; r += Tile::kRows) {
+      const int64_t row = std::min(r, rows.size - Tile::kRows);
+      Tile::Transpose(from + column * columns.from_step + row * Tile::kUnit,
+                      columns.from_step,
+                      to + row * rows.to_step + column * Tile::kUnit,
+                      rows.to_step);
+    }
+  }
+}
+
+template <class Tile>
+bool TryTiles(CopyAxis rows, CopyAxis columns, const std::byte* from,
+              std::byte* to) {
+  if (rows.size < Tile::kRows || columns.size < Tile::kColumns) return false;
+  constexpr int64_t kBandBytes = 256;
+  constexpr int64_t kBand = kBandBytes / Tile::kUnit;
+  constexpr int64_t kLine = 64 / Tile::kUnit;
+  constexpr int64_t kPanel = 256;
+  // Rows this far apart evict each other, so they are put together in a buffer.
+  const bool staged = rows.to_step % 1024 == 0;
+  alignas(64) std::byte buffer[kLine * kBandBytes];
+  for (int64_t panel = 0; panel < rows.size; panel += kPanel) {
+    for (int64_t c = 0; c < columns.size; c += kBand) {
+      const int64_t column = std::min(c, columns.size - Tile::kColumns);
+      const int64_t width = std::min(kBand, columns.size - column);
+      for (int64_t r = panel; r < std::min(panel + kPanel, rows.size);
+           r += kLine) {
+        const int64_t row = std::min(r, rows.size - Tile::kRows);
+        const int64_t height = std::min(kLine, rows.size - row);
+        std::byte* block = to + row * rows.to_step + column * Tile::kUnit;
+        TransposeBlock<Tile>(
+            {height, Tile::kUnit, staged ? kBandBytes : rows.to_step},
+            {width, columns.from_step, Tile::kUnit},
+            from + column * columns.from_step + row * Tile::kUnit,
+            staged ? buffer : block);
+        if (staged)
+          CopyUnitsImpl(
+              {{}, {height, kBandBytes, rows.to_step}, width * Tile::kUnit},
+              buffer, block);
       }
     }
   }
+  return true;
 }
 
 // Between kPlanes planes that lie `step` apart and their interleaved form. The
@@ -205,14 +231,14 @@ bool TryWeave(int64_t planes, int64_t count, int64_t step,
 template <typename T>
 void Transpose(const CopyPlane& plane, const std::byte* from, std::byte* to) {
   const auto [rows, columns, unit] = plane;
-  if (rows.size >= Tile<T>::kRows && columns.size >= Tile<T>::kColumns)
-    return TransposeTiles<T>(rows, columns, from, to);
+  if (TryTiles<Tile<T, 32>>(rows, columns, from, to)) return;
   if (rows.to_step == columns.size * unit &&
       TryWeave<T, true>(columns.size, rows.size, columns.from_step, from, to))
     return;
   if (columns.from_step == rows.size * unit &&
       TryWeave<T, false>(rows.size, columns.size, rows.to_step, from, to))
     return;
+  if (TryTiles<Tile<T, 16>>(rows, columns, from, to)) return;
   MovePlane(rows, columns, from, to, MoveExactly<sizeof(T)>());
 }
 

@@ -9,6 +9,7 @@
 
 #include "backends/common/arithmetic.h"
 #include "backends/common/elements.h"
+#include "backends/onednn/copy_planes.h"
 #include "backends/onednn/exact_loops.h"
 #include "backends/onednn/refusals.h"
 #include "runtime/backend/kernel_table.h"
@@ -61,6 +62,7 @@ class BroadcastRows {
  private:
   static constexpr int kMaxInputs = 3;
   static constexpr int64_t kChunk = 512;
+  static constexpr int64_t kShortRow = 32;
 
   struct Axis {
     int64_t size = 1;
@@ -88,20 +90,40 @@ class BroadcastRows {
     std::array<const std::byte*, kMaxInputs> buffered = {};
     std::byte* result = context.output(0).mutable_data();
     for (int64_t done = range.begin;;) {
+      // Short rows go several at a time.
+      const int64_t rows =
+          row.size < kShortRow && index[0] == 0 && axes_.size() > 1
+              ? std::min(std::min(kChunk, range.end - done) / row.size,
+                         axes_[1].size - index[1])
+              : 0;
       const int64_t count =
-          std::min({chunk, row.size - index[0], range.end - done});
+          rows > 1 ? rows * row.size
+                   : std::min({chunk, row.size - index[0], range.end - done});
       const void* operands[kMaxInputs] = {};
       for (int i = 0; i < inputs_; ++i) {
-        operands[i] = row.steps[i] == 0 ? buffers[i] : at[i];
-        if (row.steps[i] != 0 || buffered[i] == at[i]) continue;
-        FillBytes(buffers[i], chunk, at[i], sizes_[i]);
-        buffered[i] = at[i];
+        const int64_t size = sizes_[i];
+        operands[i] = buffers[i];
+        if (row.steps[i] != 0 &&
+            (rows <= 1 || axes_[1].steps[i] == row.size * size)) {
+          operands[i] = at[i];
+        } else if (rows > 1) {
+          const CopyAxis down = {rows, axes_[1].steps[i], row.size * size};
+          CopyUnits(row.steps[i] == 0
+                        ? CopyPlane{down, {row.size, 0, size}, size}
+                        : CopyPlane{{}, down, down.to_step},
+                    at[i], buffers[i]);
+          buffered[i] = nullptr;
+        } else if (buffered[i] != at[i]) {
+          FillBytes(buffers[i], chunk, at[i], size);
+          buffered[i] = at[i];
+        }
       }
       loop(operands, result + done * result_size_, count);
       done += count;
       if (done == range.end) return;
-      advance(0, count);
-      for (size_t d = 0; index[d] == axes_[d].size; ++d) {
+      const size_t moved = rows > 1 ? 1 : 0;
+      advance(moved, rows > 1 ? rows : count);
+      for (size_t d = moved; index[d] == axes_[d].size; ++d) {
         advance(d, -axes_[d].size);
         advance(d + 1, 1);
       }

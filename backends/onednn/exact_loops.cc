@@ -44,6 +44,22 @@ void Unary(const void* const* operands, void* result, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = Apply<T, kKind>(x[i]);
 }
 
+// A double's quotient truncates to the right integer while both operands fit
+// its mantissa, and it is several times faster.
+template <typename T>
+HWY_INLINE T Divide(BinaryKind kind, T a, T b) {
+  constexpr uint64_t kHalfRange = uint64_t{1} << 52;
+  if (sizeof(T) == 8 && ((a + kHalfRange) | (b + kHalfRange)) >= 2 * kHalfRange)
+    return Combine(kind, a, b);
+  const auto truncated =
+      static_cast<T>(static_cast<double>(a) / (b == -1 ? 1 : b));
+  const T quotient = b == -1 ? Combine<T>(BinaryKind::kSub, 0, a) : truncated;
+  if (kind == BinaryKind::kDiv) return quotient;
+  const T rest = a - Combine(BinaryKind::kMul, quotient, b);
+  return rest +
+         (kind == BinaryKind::kMod && rest != 0 && (rest ^ b) < 0 ? b : 0);
+}
+
 template <typename T, BinaryKind kKind>
 void Binary(const void* const* operands, void* result, int64_t count) {
   using Wide = std::conditional_t<sizeof(T) < 4, uint32_t, T>;
@@ -54,6 +70,8 @@ void Binary(const void* const* operands, void* result, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     if constexpr (IsComparison(kKind)) {
       c[i] = Compare(kKind, a[i], b[i]);
+    } else if constexpr (Divides(kKind) && std::is_integral_v<T>) {
+      c[i] = Divide(kKind, a[i], b[i]);
     } else {
       c[i] = Combine<Wide>(kKind, a[i], b[i]);
     }

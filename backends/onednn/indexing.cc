@@ -1,5 +1,5 @@
-// Gather and scatter, in two passes: the first checks the indices and turns
-// them into byte offsets, and the second moves the data.
+// Gather and scatter check the indices and turn them into byte offsets, which
+// then serve any element type.
 
 #include "runtime/ops/indexing.h"
 
@@ -8,7 +8,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string>
+#include <utility>
 
 #include "backends/common/arithmetic.h"
 #include "backends/common/elements.h"
@@ -21,6 +23,17 @@
 
 namespace ortolan::onednn {
 namespace {
+
+// Makes `index` count from the start. Returns false if it is out of range.
+bool Normalize(int64_t& index, int64_t size) {
+  const auto inside = [&] {
+    return static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
+  };
+  if (inside()) [[likely]]
+    return true;
+  if (index < 0) index += size;
+  return inside();
+}
 
 // Indices that lie `spacing` apart and count along one axis of the data.
 struct IndexRun {
@@ -37,8 +50,8 @@ absl::Status ResolveAs(const Index* indices, IndexRun run, Base base,
                        int64_t* offsets) {
   for (int64_t i = 0; i < run.count; ++i) {
     const int64_t index = indices[run.first + i * run.spacing];
-    const int64_t position = index + (index >> 63 & run.axis_size);
-    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(run.axis_size))
+    int64_t position = index;
+    if (!Normalize(position, run.axis_size))
       return IndexOutOfRange(index, run.axis_size);
     offsets[i] = base(i) + position * run.axis_step;
   }
@@ -63,34 +76,71 @@ struct Pieces {
       locate;
 };
 
-Pieces ElementPieces(const Operands& operands, int64_t given_axis) {
-  const int axis = AxisIndex(given_axis, operands.rank(0));
-  const int64_t size = ElementSize(operands.type(0));
-  Shape steps = ContiguousStrides(operands.shape(0));
-  for (int64_t& step : steps) step *= size;
-  const IndexRun along = {.axis_size = operands.shape(0)[axis],
-                          .axis_step = steps[axis]};
-  steps[axis] = 0;
-  return {operands.input(1).size(), size,
-          [steps, along](const Tensor& indices, IndexRange range,
-                         int64_t* offsets) -> absl::Status {
-            IndexRun run = along;
-            for (run.first = range.begin; run.first < range.end;
-                 run.first += run.count) {
-              int64_t start = 0;
-              int64_t rest = run.first;
-              for (int d = indices.rank(); d-- > 0; rest /= indices.dim(d))
-                start += rest % indices.dim(d) * steps[d];
-              run.count =
-                  std::min(indices.dim(-1) - run.first % indices.dim(-1),
-                           range.end - run.first);
-              const auto base = [start, step = steps.back()](int64_t i) {
-                return start + i * step;
-              };
-              ABSL_RETURN_IF_ERROR(Resolve(
-                  indices, run, base, offsets + (run.first - range.begin)));
-            }
-            return absl::OkStatus();
+// The elements that the indices of GatherElements or ScatterElements name.
+class ElementWalk {
+ public:
+  ElementWalk(const Operands& operands, int64_t given_axis)
+      : steps_(ContiguousStrides(operands.shape(0))) {
+    const int axis = AxisIndex(given_axis, operands.rank(0));
+    for (int64_t& step : steps_) step *= ElementSize(operands.type(0));
+    axis_size_ = operands.shape(0)[axis];
+    axis_step_ = std::exchange(steps_[axis], 0);
+  }
+
+  // Calls `visit(i, offset)` for each position i in `range`.
+  template <typename Visit>
+  absl::Status Run(const Tensor& indices, IndexRange range, Visit visit) const {
+    return indices.type() == DataType::kInt64
+               ? RunOn(indices.data<int64_t>(), indices.shape(), range, visit)
+               : RunOn(indices.data<int32_t>(), indices.shape(), range, visit);
+  }
+
+ private:
+  template <typename Index, typename Visit>
+  absl::Status RunOn(const Index* indices, ShapeView shape, IndexRange range,
+                     Visit visit) const {
+    const int last = static_cast<int>(shape.size()) - 1;
+    const int64_t size = axis_size_;
+    const int64_t axis_step = axis_step_;
+    const int64_t step = steps_[last];
+    int64_t at[kMaxRank];
+    int64_t row = 0;
+    for (int64_t d = last, rest = range.begin; d >= 0; rest /= shape[d--]) {
+      at[d] = rest % shape[d];
+      if (d < last) row += at[d] * steps_[d];
+    }
+    for (int64_t i = range.begin, column = at[last]; i < range.end;
+         column = 0) {
+      const int64_t end = std::min(i + shape[last] - column, range.end);
+      for (int64_t base = row + column * step; i < end; ++i, base += step) {
+        int64_t position = indices[i];
+        if (!Normalize(position, size))
+          return IndexOutOfRange(indices[i], size);
+        visit(i, base + position * axis_step);
+      }
+      for (int d = last - 1; d >= 0; at[d--] = 0) {
+        row += steps_[d];
+        if (++at[d] < shape[d]) break;
+        row -= shape[d] * steps_[d];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // In bytes, and zero for the axis.
+  Shape steps_;
+  int64_t axis_size_;
+  int64_t axis_step_;
+};
+
+Pieces ElementPieces(const Operands& operands, int64_t axis) {
+  return {operands.input(1).size(),
+          static_cast<int64_t>(ElementSize(operands.type(0))),
+          [walk = ElementWalk(operands, axis)](
+              const Tensor& indices, IndexRange range, int64_t* offsets) {
+            return walk.Run(indices, range, [=](int64_t i, int64_t offset) {
+              offsets[i - range.begin] = offset;
+            });
           }};
 }
 
@@ -142,23 +192,43 @@ absl::Status ForEachChunk(const Pieces& pieces, const Tensor& indices,
   return absl::OkStatus();
 }
 
-absl::Status GatherPieces(const Pieces& pieces, RunContext& context) {
-  const auto gather = [&](IndexRange range) {
-    return ForEachChunk(pieces, context.input(1), range,
-                        [&](IndexRange chunk, const int64_t* offsets) {
-                          GatherUnits({}, offsets, chunk.size(), pieces.bytes,
-                                      context.input(0).data(),
-                                      context.output(0).mutable_data() +
-                                          chunk.begin * pieces.bytes);
-                        });
-  };
+absl::Status GatherInParallel(
+    int64_t count, int64_t bytes, RunContext& context,
+    absl::FunctionRef<absl::Status(IndexRange)> gather) {
   std::atomic<bool> failed = false;
-  context.ParallelRanges(pieces.count, CopyCost(pieces.bytes) + 1,
-                         [&](IndexRange range, int) {
-                           if (!gather(range).ok()) failed = true;
-                         });
+  context.ParallelRanges(count, CopyCost(bytes), [&](IndexRange range, int) {
+    if (!gather(range).ok()) failed = true;
+  });
   // Going through it again names the same index on any number of threads.
-  return failed ? gather({0, pieces.count}) : absl::OkStatus();
+  return failed ? gather({0, count}) : absl::OkStatus();
+}
+
+absl::Status GatherPieces(const Pieces& pieces, RunContext& context) {
+  return GatherInParallel(
+      pieces.count, pieces.bytes, context, [&](IndexRange range) {
+        return ForEachChunk(pieces, context.input(1), range,
+                            [&](IndexRange chunk, const int64_t* offsets) {
+                              GatherUnits({}, offsets, chunk.size(),
+                                          pieces.bytes, context.input(0).data(),
+                                          context.output(0).mutable_data() +
+                                              chunk.begin * pieces.bytes);
+                            });
+      });
+}
+
+absl::Status GatherElements(const ElementWalk& walk, RunContext& context) {
+  const std::byte* from = context.input(0).data();
+  std::byte* to = context.output(0).mutable_data();
+  const size_t bytes = ElementSize(context.type(0));
+  return GatherInParallel(
+      context.input(1).size(), bytes, context, [&](IndexRange range) {
+        return WithElementSize(bytes, [&](auto size) {
+          return walk.Run(context.input(1), range,
+                          [=](int64_t i, int64_t offset) {
+                            std::memcpy(to + i * size, from + offset, size);
+                          });
+        });
+      });
 }
 
 // Applies updates, which are consecutive, to the pieces at `offsets`.
@@ -210,18 +280,6 @@ absl::StatusOr<Update> ChooseUpdate(const ScatterOp& op, DataType type) {
 
 using FindPieces = Pieces (*)(const Operands&, int64_t attribute);
 
-absl::StatusOr<Kernel> CreatePieceGather(FindPieces find, int64_t attribute,
-                                         const KernelRequest& request) {
-  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
-  return Kernel{
-      .prepare = [=](const PrepareContext& context) -> absl::StatusOr<Step> {
-        return Step{
-            .run = [pieces = find(context, attribute)](RunContext& context) {
-              return GatherPieces(pieces, context);
-            }};
-      }};
-}
-
 absl::StatusOr<Kernel> CreateScatter(const ScatterOp& op, FindPieces find,
                                      int64_t attribute,
                                      const KernelRequest& request) {
@@ -250,12 +308,26 @@ absl::StatusOr<Kernel> CreateScatter(const ScatterOp& op, FindPieces find,
 
 absl::StatusOr<Kernel> CreateGatherElements(const GatherElementsOp& op,
                                             const KernelRequest& request) {
-  return CreatePieceGather(ElementPieces, op.axis, request);
+  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
+  return Kernel{
+      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+        return Step{
+            .run = [walk = ElementWalk(context, op.axis)](RunContext& context) {
+              return GatherElements(walk, context);
+            }};
+      }};
 }
 
 absl::StatusOr<Kernel> CreateGatherND(const GatherNDOp& op,
                                       const KernelRequest& request) {
-  return CreatePieceGather(TuplePieces, op.batch_dims, request);
+  ABSL_RETURN_IF_ERROR(RefuseStrings(request));
+  return Kernel{
+      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+        return Step{.run = [pieces = TuplePieces(context, op.batch_dims)](
+                               RunContext& context) {
+          return GatherPieces(pieces, context);
+        }};
+      }};
 }
 
 absl::StatusOr<Kernel> CreateScatterElements(const ScatterElementsOp& op,

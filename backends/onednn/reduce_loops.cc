@@ -153,23 +153,34 @@ struct Reducer {
 
   static void ArgColumns(const void* from, int64_t length, int64_t width,
                          int64_t stride, void* to) {
-    constexpr int64_t kBlock = 256;
-    using Index = hwy::SignedFromSize<sizeof(T)>;
-    T best[kBlock];
-    Index where[kBlock];
+    constexpr int64_t kBlock = 512;
+    const D d;
+    const hn::RebindToSigned<D> di;
+    using Index = hn::TFromD<decltype(di)>;
+    HWY_ALIGN T best[kBlock];
+    HWY_ALIGN Index where[kBlock];
     for (int64_t left = 0; left < width; left += kBlock) {
-      const T* x = static_cast<const T*>(from) + left;
       const int64_t count = std::min(kBlock, width - left);
-      std::copy_n(x, count, best);
-      std::fill_n(where, count, 0);
-      for (int64_t row = 1; row < length; ++row) {
-        for (int64_t i = 0; i < count; ++i) {
-          const T value = x[row * stride + i];
-          const bool loses =
-              kKind == ReduceKind::kMax ? value <= best[i] : value >= best[i];
-          const bool wins = !loses && !std::isnan(best[i]);
-          where[i] = wins ? static_cast<Index>(row) : where[i];
-          best[i] = wins ? value : best[i];
+      for (int64_t row = 0; row < length; ++row) {
+        const T* x = static_cast<const T*>(from) + row * stride + left;
+        const auto position = hn::Set(di, static_cast<Index>(row));
+        for (int64_t i = 0; i < count; i += kLanes) {
+          const V value = i + kLanes <= count ? hn::LoadU(d, x + i)
+                                              : hn::LoadN(d, x + i, count - i);
+          if (row == 0) {
+            hn::Store(value, d, best + i);
+            hn::Store(position, di, where + i);
+            continue;
+          }
+          const V old = hn::Load(d, best + i);
+          const auto wins =
+              hn::AndNot(kKind == ReduceKind::kMax ? hn::Le(value, old)
+                                                   : hn::Ge(value, old),
+                         hn::Eq(old, old));
+          hn::Store(hn::IfThenElse(wins, value, old), d, best + i);
+          hn::Store(hn::IfThenElse(hn::RebindMask(di, wins), position,
+                                   hn::Load(di, where + i)),
+                    di, where + i);
         }
       }
       std::copy_n(where, count, static_cast<int64_t*>(to) + left);

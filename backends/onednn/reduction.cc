@@ -8,6 +8,7 @@
 
 #include "backends/common/arithmetic.h"
 #include "backends/common/elements.h"
+#include "backends/onednn/copy_planes.h"
 #include "backends/onednn/reduce_loops.h"
 #include "backends/onednn/refusals.h"
 #include "runtime/backend/kernel_table.h"
@@ -54,6 +55,25 @@ Passes PlanPasses(ShapeView shape, ShapeView kept) {
   return passes;
 }
 
+// Rows that would not fill a vector are turned into columns.
+void ReduceRows(const ReduceLoops& loops, const std::byte* from,
+                int64_t from_size, int64_t rows, int64_t length, std::byte* to,
+                int64_t to_size) {
+  constexpr int64_t kShortRow = 8;
+  constexpr int64_t kBlock = 256;
+  if (length >= kShortRow || length == 0)
+    return loops.rows(from, rows, length, to);
+  alignas(64) std::byte columns[kShortRow * kBlock * sizeof(int64_t)];
+  for (int64_t row = 0; row < rows; row += kBlock) {
+    const int64_t count = std::min(kBlock, rows - row);
+    TransposeUnits({{length, from_size, count * from_size},
+                    {count, length * from_size, from_size},
+                    from_size},
+                   from + row * length * from_size, columns);
+    loops.columns(columns, length, count, count, to + row * to_size);
+  }
+}
+
 void RunPass(const Pass& pass, const ReduceLoops& loops, const std::byte* from,
              int64_t from_size, std::byte* to, int64_t to_size,
              RunContext& context) {
@@ -62,8 +82,8 @@ void RunPass(const Pass& pass, const ReduceLoops& loops, const std::byte* from,
   const int64_t cost = std::min(length, pass.chunk) / 2 + 2;
   if (inner == 1 && chunks == 1) {
     return context.ParallelRanges(outer, cost, [&](IndexRange rows, int) {
-      loops.rows(from + rows.begin * length * from_size, rows.size(), length,
-                 to + rows.begin * to_size);
+      ReduceRows(loops, from + rows.begin * length * from_size, from_size,
+                 rows.size(), length, to + rows.begin * to_size, to_size);
     });
   }
   // Threads share the results, in groups of whole vectors.

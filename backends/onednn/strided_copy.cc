@@ -7,6 +7,20 @@
 #include "backends/common/elements.h"
 
 namespace ortolan::onednn {
+namespace {
+
+// Whether `axes` write `bytes` consecutive bytes, in several pieces.
+bool WritesOneBlock(absl::Span<const CopyAxis> axes, int64_t unit,
+                    int64_t bytes) {
+  int64_t written = unit;
+  for (const CopyAxis& axis : axes) {
+    if (axis.size > 1 && axis.to_step >= bytes) return false;
+    written *= axis.size;
+  }
+  return written == bytes && written > unit;
+}
+
+}  // namespace
 
 StridedCopy::StridedCopy(ShapeView shape, ShapeView strides,
                          size_t element_size)
@@ -51,7 +65,15 @@ void StridedCopy::ChoosePlane() {
 void StridedCopy::RunAxes(absl::Span<const CopyAxis> axes, int64_t unit,
                           const std::byte* from, std::byte* to) const {
   const CopyAxis outer = axes[0];
-  if (axes.size() > 2) {
+  if (outer.from_step == 0 && outer.size > 1 &&
+      WritesOneBlock(axes.subspan(1), unit, outer.to_step)) {
+    // The repeats are copies of the first.
+    Axes first(axes.begin(), axes.end());
+    first[0].size = 1;
+    RunAxes(first, unit, from, to);
+    CopyUnits({{}, {outer.size - 1, 0, outer.to_step}, outer.to_step}, to,
+              to + outer.to_step);
+  } else if (axes.size() > 2) {
     for (int64_t i = 0; i < outer.size; ++i)
       RunAxes(axes.subspan(1), unit, from + i * outer.from_step,
               to + i * outer.to_step);

@@ -14,8 +14,8 @@
 namespace ortolan::onednn {
 namespace {
 
-// Keeps the best elements seen so far. Whenever its buffer fills it drops all
-// but k, and from then on skips whatever does not beat the k-th.
+// Keeps the best elements seen so far, and skips whatever does not beat the
+// k-th.
 //
 // A `Candidate` is an unsigned integer with the element's rank in its high half
 // and its position in the low half, so that the smallest come first.
@@ -29,6 +29,48 @@ class Selector {
   static void Run(const T* x, int64_t length, int64_t stride, int64_t k,
                   bool largest, Candidate* buffer, T* values,
                   int64_t* indices) {
+    (k <= kFew ? SelectFew : SelectMany)(x, length, stride, k, largest, buffer);
+    for (int64_t i = 0; i < k; ++i) {
+      indices[i * stride] = Position(buffer[i]);
+      values[i * stride] = x[Position(buffer[i]) * stride];
+    }
+  }
+
+ private:
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  static constexpr int kHalf = 4 * sizeof(Candidate);
+  static constexpr int64_t kBlock = 16;
+  static constexpr int64_t kFew = 16;
+
+  // Inserts each better element in order.
+  static void SelectFew(const T* x, int64_t length, int64_t stride, int64_t k,
+                        bool largest, Candidate* best) {
+    const auto insert = [&](int64_t i, int64_t count) {
+      Candidate candidate = Pack(x[i * stride], i, largest);
+      for (int64_t j = 0; j < count; ++j) {
+        const Candidate old = best[j];
+        best[j] = candidate < old ? candidate : old;
+        candidate = candidate < old ? old : candidate;
+      }
+      return candidate;
+    };
+    for (int64_t i = 0; i < k; ++i) best[i] = insert(i, i);
+    T bar = x[Position(best[k - 1]) * stride];
+    for (int64_t i = k; i < length;) {
+      const int64_t end = std::min(i + kBlock, length);
+      if (stride == 1 && end - i == kBlock && !AnyMayBeat(x + i, bar, largest))
+        i = end;
+      for (; i < end; ++i) {
+        if (largest ? x[i * stride] <= bar : x[i * stride] >= bar) continue;
+        insert(i, k);
+        bar = x[Position(best[k - 1]) * stride];
+      }
+    }
+  }
+
+  // Collects better elements, and drops all but k whenever the buffer fills.
+  static void SelectMany(const T* x, int64_t length, int64_t stride, int64_t k,
+                         bool largest, Candidate* buffer) {
     const int64_t capacity = Capacity(length, k);
     int64_t count = 0;
     for (; count < capacity; ++count)
@@ -38,7 +80,7 @@ class Selector {
       count = k;
       const Candidate worst = buffer[k - 1];
       const T bar = x[Position(worst) * stride];
-      while (i < length && count + kBlock <= 2 * k + 2 * kBlock) {
+      while (i < length && count + kBlock <= capacity) {
         const int64_t end = std::min(i + kBlock, length);
         if (stride == 1 && end - i == kBlock &&
             !AnyMayBeat(x + i, bar, largest))
@@ -51,16 +93,7 @@ class Selector {
     }
     std::nth_element(buffer, buffer + k - 1, buffer + count);
     std::sort(buffer, buffer + k);
-    for (int64_t i = 0; i < k; ++i) {
-      indices[i * stride] = Position(buffer[i]);
-      values[i * stride] = x[Position(buffer[i]) * stride];
-    }
   }
-
- private:
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  static constexpr int kHalf = 4 * sizeof(Candidate);
-  static constexpr int64_t kBlock = 16;
 
   static Candidate Pack(T value, int64_t position, bool largest) {
     constexpr Bits kSign = Bits{1} << (8 * sizeof(T) - 1);

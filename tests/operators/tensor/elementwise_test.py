@@ -89,6 +89,16 @@ def test_integer_division(dtype):
         node(op_type, a, ints(1, 0, 1, dtype=dtype)).fails("division by zero")
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_quotients_of_every_magnitude(dtype):
+    powers = 2 ** np.arange(8 * np.dtype(dtype).itemsize - 1, dtype=dtype)
+    b = np.concatenate([powers, powers[1:] - 1, -powers, -powers - 1])
+    a = b[:, None]
+    node("Div", a, b).expect((a - np.fmod(a, b)) // b)
+    node("Mod", a, b).expect(a % b)
+    node("Mod", a, b, fmod=1).expect(np.fmod(a, b))
+
+
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])
 def test_large_integers_are_exact(dtype):
     a = np.iinfo(dtype).max - np.arange(40, dtype=dtype)

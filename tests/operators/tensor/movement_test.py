@@ -33,7 +33,7 @@ def test_transpose(seed):
 @pytest.mark.parametrize("dtype", WIDTHS)
 def test_transposed_tiles_and_their_edges(dtype):
     rng = np.random.default_rng(0)
-    for shape in itertools.product([2, 3, 4, 5, 16, 37, 300], repeat=2):
+    for shape in itertools.product([2, 3, 4, 5, 16, 37, 300, 1024], repeat=2):
         x = sample(rng, shape, dtype)
         exactly(node("Transpose", x), x.T)
 
