@@ -16,7 +16,21 @@ EXCLUSIONS = [
     line.split("\t") for line in Path(__file__).with_name("exclusions.tsv").read_text().splitlines()
 ]
 BACKENDS = ["onednn", "reference"]
-SUITE = BackendTest(ortolan.backend, __name__).test_cases
+
+
+class Suite(BackendTest):
+    @classmethod
+    def assert_similar_outputs(cls, ref_outputs, outputs, *args, **kwargs):
+        """ONNX's own version walks into the rows of a sequence's tensors, and fails on scalars."""
+        for expected, actual in zip(ref_outputs, outputs, strict=True):
+            if isinstance(expected, list):
+                assert isinstance(actual, list)
+                cls.assert_similar_outputs(expected, actual, *args, **kwargs)
+            else:
+                super().assert_similar_outputs([expected], [actual], *args, **kwargs)
+
+
+SUITE = Suite(ortolan.backend, __name__).test_cases
 
 
 def cases(*kinds):

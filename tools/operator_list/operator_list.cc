@@ -49,8 +49,7 @@ std::string Notes(const std::string& domain, const std::string& name,
     return absl::StrCat(versions.empty() ? "" : "built in; at other opsets ",
                         Code(definition->signature));
   }
-  if (domain.empty() && (name == "Constant" || name == "Identity"))
-    return "resolved on loading";
+
   const auto signature = StandardSignature(domain, name, *versions.rbegin());
   return signature && signature->has_function_body ? "ONNX's function body"
                                                    : "";
