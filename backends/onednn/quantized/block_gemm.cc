@@ -1,6 +1,7 @@
 #include "backends/onednn/quantized/block_gemm.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <limits>
 
@@ -103,13 +104,13 @@ HWY_INLINE void StoreRow(const Floats (&totals)[kVectors],
 }
 
 // Weights are masked where they lie in each half of a word, which saves
-// shifting them. Each place has its own sum, scaled down when the block ends.
+// shifting them. The input has been scaled down to match.
 template <int kBits>
 HWY_NOINLINE void MultiplyFloatRow(const BlockInput& input,
                                    const BlockWeights& weights,
                                    const float* bias, int64_t row,
                                    int64_t column, float* y) {
-  constexpr int kPlaces = 16 / kBits;
+  constexpr int kChains = 3;
   constexpr uint32_t kMask = (1 << kBits) - 1;
   const float* a = reinterpret_cast<const float*>(input.values) +
                    row * weights.padded_depth();
@@ -118,7 +119,7 @@ HWY_NOINLINE void MultiplyFloatRow(const BlockInput& input,
   Floats totals[kVectors] = {hn::Zero(kFloats), hn::Zero(kFloats)};
   for (int64_t block = 0; block < weights.blocks; ++block) {
     panel.StartBlock();
-    Floats sums[kVectors][kPlaces];
+    Floats sums[kVectors][kChains];
     for (auto& vector : sums) {
       for (Floats& sum : vector) sum = hn::Zero(kFloats);
     }
@@ -132,7 +133,7 @@ HWY_NOINLINE void MultiplyFloatRow(const BlockInput& input,
         for (int v = 0; v < kVectors; ++v) {
           const Words half =
               bit < 16 ? panel.Step(v) : hn::ShiftRight<16>(panel.Step(v));
-          Floats& sum = sums[v][bit % 16 / kBits];
+          Floats& sum = sums[v][bit / kBits % kChains];
           sum = hn::MulAdd(Masked(half, kMask << bit % 16), factor, sum);
         }
       }
@@ -140,10 +141,7 @@ HWY_NOINLINE void MultiplyFloatRow(const BlockInput& input,
     const Floats block_sum = hn::Set(kFloats, *a_sum++);
     HWY_UNROLL(kVectors)
     for (int v = 0; v < kVectors; ++v) {
-      Floats sum = sums[v][kPlaces - 1];
-      for (int place = kPlaces - 2; place >= 0; --place)
-        sum = hn::MulAdd(sum, hn::Set(kFloats, 1.0f / (1 << kBits)),
-                         sums[v][place]);
+      const Floats sum = hn::Add(hn::Add(sums[v][0], sums[v][1]), sums[v][2]);
       totals[v] = hn::MulAdd(hn::NegMulAdd(panel.Zero(v), block_sum, sum),
                              panel.Scale(v), totals[v]);
     }
@@ -208,6 +206,7 @@ HWY_NOINLINE void MultiplyInt8Tile(const BlockInput& input,
       left_in_block = block_chunks;
     }
     ChunkSum<kBits> sums[kRows][kVectors];
+    // Unrolled, the compiler reorders the sums and spills them.
     HWY_UNROLL(1)
     for (int64_t step = 0; step < chunk_steps; ++step, panel.NextStep()) {
       HWY_UNROLL(2)
@@ -307,10 +306,23 @@ void DequantizeBlockPanels(const BlockWeights& weights, IndexRange columns,
                                                       panel_width, panels);
 }
 
+// By position in a block, undoes the place of a weight in its half of a word.
+constexpr std::array<float, 16> PlaceFactors(int bits) {
+  std::array<float, 16> factors = {};
+  for (int k = 0; k < 16; k += 32 / bits) {
+    for (int bit = 0; bit < 32; bit += bits)
+      factors[k + WeightAt(bit)] = 1.0f / (1 << bit % 16);
+  }
+  return factors;
+}
+
 void FillRow(const BlockInput& input, const float* a, int64_t row) {
   // No chunk is shorter than a vector.
   const hn::Rebind<int8_t, decltype(kInts)> quarter;
   const int64_t size = input.chunk_size;
+  static constexpr std::array<float, 16> kFactors[] = {PlaceFactors(4),
+                                                       PlaceFactors(8)};
+  const std::array<float, 16>& place_factors = kFactors[input.bits == 8];
   const auto load = [a, depth = input.depth](int64_t k) HWY_ATTR {
     return k + kLanes <= depth ? hn::LoadU(kFloats, a + k)
            : k < depth         ? hn::LoadN(kFloats, a + k, depth - k)
@@ -321,7 +333,9 @@ void FillRow(const BlockInput& input, const float* a, int64_t row) {
     Floats sum = hn::Zero(kFloats);
     if (!input.as_int8) {
       for (int64_t i = 0; i < size; i += kLanes) {
-        hn::Store(load(first + i), kFloats,
+        hn::Store(hn::Mul(load(first + i),
+                          hn::LoadU(kFloats, place_factors.data() + i % 8)),
+                  kFloats,
                   reinterpret_cast<float*>(input.values) + chunk * size + i);
         sum = hn::Add(sum, load(first + i));
       }
@@ -443,6 +457,7 @@ absl::StatusOr<BlockWeights> BlockWeights::Pack(const MatMulNBitsOp& op,
 BlockInput::BlockInput(const BlockWeights& weights, int64_t rows, bool as_int8,
                        std::byte* storage)
     : as_int8(as_int8),
+      bits(weights.bits),
       depth(weights.depth),
       chunk_size(ChunkSize(weights, as_int8)),
       chunks(weights.padded_depth() / chunk_size),

@@ -56,6 +56,8 @@ struct BlockInput {
   void Fill(const float* a, IndexRange rows) const;
 
   bool as_int8;
+  // Of the weights.
+  int bits;
   int64_t depth;
   int64_t chunk_size;
   // In a row.

@@ -207,9 +207,7 @@ class Convolution {
 
   absl::Status RunDepthwise(const WindowCursor::Axes& axes,
                             const RunContext& context) const {
-    SumEpilogue epilogue = MakeConvEpilogue(context);
-    // These weights have lost their zero points already.
-    epilogue.row_factors = nullptr;
+    const SumEpilogue epilogue = MakeConvEpilogue(context);
     uint8_t* const padding =
         context.scratch<uint8_t>() + EpilogueBytes(outputs_);
     std::fill_n(padding, outputs_, PaddingByte(context));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "backends/onednn/quantized/vnni_target.h"
 
@@ -105,44 +106,50 @@ HWY_NOINLINE void SumPlainTile(Tile& tile) {
 template <int kRows>
 HWY_NOINLINE void SumRunTile(Tile& tile) {
   constexpr int kStepBytes = 4 * kPanelWidth;
-  int32_t* const sums = tile.sums;
-  const uint8_t* rows[kRows];
-  HWY_UNROLL(kRows)
-  for (int row = 0; row < kRows; ++row) {
-    rows[row] = tile.x + row * tile.x_stride;
-    std::memcpy(sums + row * kStripWidth, tile.panel->corrections.data(),
-                kStepBytes);
-  }
-  const int8_t* weights = tile.panel->steps;
-  const uint32_t* offset = tile.panel->step_offsets.data();
+  const IntegerPanel& panel = *tile.panel;
+  const int8_t* weights = panel.steps;
+  const uint32_t* offset = panel.step_offsets.data();
+  const int32_t* corrections = panel.corrections.data();
+  const absl::Span<const uint8_t> lengths = panel.run_lengths;
   uintptr_t ahead = tile.ahead;
-  for (const uint8_t length : tile.panel->run_lengths) {
-    Shorts parts[kRows][kVectors];
+  int32_t* sums = tile.sums;
+  const uint8_t* rows[kRows];
+  for (int row = 0; row < kRows; ++row)
+    rows[row] = tile.x + row * tile.x_stride;
+  for (int row = 0; row < kRows; ++row)
+    std::memcpy(sums + row * kStripWidth, corrections, kStepBytes);
+
+  const auto load = [&](int v) HWY_ATTR {
+    return hn::LoadU(kSigned, weights + 4 * kLanes * v);
+  };
+  Shorts parts[kRows][kVectors];
+  // Adds a step's products to `before(row, v)`.
+  const auto step = [&](auto before) HWY_ATTR {
+    weights += kStepBytes;
     HWY_UNROLL(kRows)
-    for (auto& row : parts) {
+    for (int row = 0; row < kRows; ++row) {
+      const auto input =
+          hn::BitCast(kUnsigned, BroadcastWord(rows[row] + *offset));
       HWY_UNROLL(kVectors)
       for (int v = 0; v < kVectors; ++v)
-        row[v] =
-            hn::BitCast(kShorts, hn::LoadU(kSigned, weights + 4 * kLanes * v));
+        parts[row][v] = hn::Add(before(row, v), hn::SatWidenMulPairwiseAdd(
+                                                    kShorts, input, load(v)));
     }
-    weights += kStepBytes;
+    ++offset;
+  };
+  for (const uint8_t length : lengths) {
     const uint32_t* const end = offset + length;
+    Shorts starts[kVectors];
+    for (int v = 0; v < kVectors; ++v)
+      starts[v] = hn::BitCast(kShorts, load(v));
+    [[clang::always_inline]] step([&](int, int v)
+                                      HWY_ATTR { return starts[v]; });
     HWY_UNROLL(1)
-    do {
-      HWY_UNROLL(kRows)
-      for (int row = 0; row < kRows; ++row) {
-        const auto input =
-            hn::BitCast(kUnsigned, BroadcastWord(rows[row] + *offset));
-        HWY_UNROLL(kVectors)
-        for (int v = 0; v < kVectors; ++v) {
-          parts[row][v] = hn::Add(
-              parts[row][v], hn::SatWidenMulPairwiseAdd(
-                                 kShorts, input,
-                                 hn::LoadU(kSigned, weights + 4 * kLanes * v)));
-        }
-      }
-      weights += kStepBytes;
-    } while (++offset != end);
+    while (offset != end) [[clang::always_inline]]
+      step([&](int row, int v) HWY_ATTR { return parts[row][v]; });
+    weights += kStepBytes;
+    // Keeps the compiler from holding the sums in registers that it must spill.
+    hwy::PreventElision(sums);
     HWY_UNROLL(kRows)
     for (int row = 0; row < kRows; ++row) {
       HWY_UNROLL(kVectors)
@@ -170,49 +177,84 @@ void SumTile(IntegerMethod method, int64_t rows, Tile& tile) {
                                   : SumPlainTile<kRows, false>(tile);
 }
 
-// `sums` starts at the first of `columns`.
-HWY_INLINE void FinishRow(const SumEpilogue& epilogue, int32_t* sums,
-                          int32_t row_sum, int64_t row, IndexRange columns) {
-  const size_t count = columns.size();
-  const int64_t first = row * epilogue.y_stride + columns.begin;
-  const int32_t* offsets = epilogue.offsets + columns.begin;
-  if (epilogue.row_factors != nullptr) {
-    ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
+// A block of sums, whose rows are aligned and padded to whole vectors.
+struct SumBlock {
+  int32_t* sums;
+  int64_t stride;
+  IndexRange rows;
+  IndexRange columns;
+};
+
+// `count` is the number of columns, as a constant if that is known.
+template <bool kBias, typename Count>
+HWY_INLINE void FinishRows(const SumEpilogue epilogue, const SumBlock block,
+                           const Count count) {
+  const int64_t column = block.columns.begin;
+  const int32_t* sums = block.sums;
+  const auto total = [&](size_t i, size_t lanes) HWY_ATTR {
+    return hn::Add(hn::Load(kInts, sums + i),
+                   LoadSome(kInts, epilogue.offsets + column + i, lanes));
+  };
+  const auto scaled = [&](size_t i, size_t lanes) HWY_ATTR {
+    const auto value =
+        hn::Mul(hn::ConvertTo(kFloats, total(i, lanes)),
+                LoadSome(kFloats, epilogue.scales + column + i, lanes));
+    return kBias ? hn::Add(value, LoadSome(kFloats,
+                                           epilogue.biases + column + i, lanes))
+                 : value;
+  };
+  const auto for_each_row = [&](auto* y, auto body) HWY_ATTR {
+    for (int64_t row = block.rows.begin; row < block.rows.end;
+         ++row, sums += block.stride) {
+      [[clang::always_inline]] body(y + row * epilogue.y_stride + column);
+    }
+  };
+  if (epilogue.type == DataType::kInt32) {
+    for_each_row(reinterpret_cast<int32_t*>(epilogue.y),
+                 [&](int32_t* y) HWY_ATTR {
+                   ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
+                     hn::StoreN(total(i, lanes), kInts, y + i, lanes);
+                   });
+                 });
+  } else if (epilogue.type == DataType::kFloat) {
+    for_each_row(reinterpret_cast<float*>(epilogue.y), [&](float* y) HWY_ATTR {
+      ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
+        StoreUpTo(scaled(i, lanes), y + i, lanes);
+      });
+    });
+  } else {
+    for_each_row(reinterpret_cast<uint8_t*>(epilogue.y),
+                 [&](uint8_t* y) HWY_ATTR {
+                   StoreQuantized(epilogue.format, count, y, scaled);
+                 });
+  }
+}
+
+HWY_NOINLINE HWY_FLATTEN void FinishBlock(const SumEpilogue& epilogue,
+                                          const SumBlock& block) {
+  const auto finish = [&](auto count) HWY_ATTR {
+    epilogue.biases != nullptr ? FinishRows<true>(epilogue, block, count)
+                               : FinishRows<false>(epilogue, block, count);
+  };
+  block.columns.size() == kStripWidth
+      ? finish(std::integral_constant<int64_t, kStripWidth>())
+      : finish(block.columns.size());
+}
+
+// Accounts for the weights' zero points.
+void AddRowTerms(const int32_t* row_factors, const int32_t* row_sums,
+                 const SumBlock block) {
+  for (int64_t row = 0; row < block.rows.size(); ++row) {
+    int32_t* sums = block.sums + row * block.stride;
+    const Ints row_sum = hn::Set(kInts, row_sums[row]);
+    ForEachVector(block.columns.size(), [&](size_t i, size_t lanes) HWY_ATTR {
       hn::Store(
           hn::MulAdd(
-              LoadSome(kInts, epilogue.row_factors + columns.begin + i, lanes),
-              hn::Set(kInts, row_sum), hn::Load(kInts, sums + i)),
+              LoadSome(kInts, row_factors + block.columns.begin + i, lanes),
+              row_sum, hn::Load(kInts, sums + i)),
           kInts, sums + i);
     });
   }
-  const auto total = [=](size_t i, size_t lanes) HWY_ATTR {
-    return hn::Add(hn::Load(kInts, sums + i),
-                   LoadSome(kInts, offsets + i, lanes));
-  };
-  if (epilogue.type == DataType::kInt32) {
-    int32_t* y = reinterpret_cast<int32_t*>(epilogue.y) + first;
-    return ForEachVector(count, [=](size_t i, size_t lanes) HWY_ATTR {
-      hn::StoreN(total(i, lanes), kInts, y + i, lanes);
-    });
-  }
-  const float* scales = epilogue.scales + columns.begin;
-  const float* biases =
-      epilogue.biases == nullptr ? nullptr : epilogue.biases + columns.begin;
-  const auto scaled = [=](size_t i, size_t lanes) HWY_ATTR {
-    const auto value = hn::Mul(hn::ConvertTo(kFloats, total(i, lanes)),
-                               LoadSome(kFloats, scales + i, lanes));
-    return biases == nullptr
-               ? value
-               : hn::Add(value, LoadSome(kFloats, biases + i, lanes));
-  };
-  if (epilogue.type == DataType::kFloat) {
-    float* y = reinterpret_cast<float*>(epilogue.y) + first;
-    return ForEachVector(count, [=](size_t i, size_t lanes) HWY_ATTR {
-      hn::StoreN(scaled(i, lanes), kFloats, y + i, lanes);
-    });
-  }
-  StoreQuantized(epilogue.format, count,
-                 reinterpret_cast<uint8_t*>(epilogue.y) + first, scaled);
 }
 
 // Copies a row as unsigned values of D's width, padded to whole vectors. The
@@ -231,17 +273,21 @@ void CopyRow(D d, const uint8_t* x, int64_t depth, uint8_t flip,
   });
 }
 
-int32_t SumRow(const uint8_t* x, int64_t depth, uint8_t flip) {
+int32_t SumBytes(const uint8_t* x, int64_t depth, uint8_t flip) {
   uint32_t sum = 0;
-  for (int64_t i = 0; i < depth; ++i) sum += static_cast<uint8_t>(x[i] ^ flip);
-  return static_cast<int32_t>(sum);
+  const hn::ScalableTag<uint64_t> d64;
+  auto sums = hn::Zero(d64);
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= depth; i += 4 * kLanes)
+    sums = hn::Add(sums, hn::SumsOf8(hn::Xor(hn::LoadU(kUnsigned, x + i),
+                                             hn::Set(kUnsigned, flip))));
+  for (; i < depth; ++i) sum += static_cast<uint8_t>(x[i] ^ flip);
+  return static_cast<int32_t>(sum + hn::ReduceSum(d64, sums));
 }
 
 void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
-                  IndexRange columns, const SumEpilogue& shared_epilogue,
+                  IndexRange columns, const SumEpilogue& epilogue,
                   std::byte* scratch) {
-  // No store can change a local copy.
-  const SumEpilogue epilogue = shared_epilogue;
   const int64_t rows = x.rows.size();
   const int64_t depth = weights.depth();
   int32_t* const sums = reinterpret_cast<int32_t*>(scratch);
@@ -249,7 +295,7 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
   for (int64_t row = 0; row < rows; ++row) {
     row_sums[row] = epilogue.row_factors == nullptr
                         ? 0
-                        : SumRow(x.data + row * x.stride, depth, x.flip);
+                        : SumBytes(x.data + row * x.stride, depth, x.flip);
   }
   const bool widen = weights.method() == IntegerMethod::kPairs;
   const uint8_t* input = x.data;
@@ -289,9 +335,10 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
         tile.sums += count * kStripWidth;
       }
     }
-    for (int64_t row = 0; row < rows; ++row)
-      FinishRow(epilogue, sums + row * kStripWidth, row_sums[row],
-                x.rows.begin + row, strip);
+    const SumBlock block = {sums, kStripWidth, x.rows, strip};
+    if (epilogue.row_factors != nullptr)
+      AddRowTerms(epilogue.row_factors, row_sums, block);
+    FinishBlock(epilogue, block);
   }
 }
 
@@ -325,7 +372,7 @@ void MultiplyPixel(absl::Span<const uint8_t* const> taps, uint8_t flip,
       sum = hn::Add(sum, product(tap, first + i, lanes));
     hn::Store(sum, kInts, sums + first + i);
   });
-  FinishRow(epilogue, sums, 0, row, {0, channels});
+  FinishBlock(epilogue, {sums, 0, {row, row + 1}, {0, channels}});
 }
 
 }  // namespace

@@ -59,8 +59,9 @@ void MultiplyIntegers(const ByteRows& x, const IntegerWeights& weights,
                       std::byte* scratch);
 
 // One pixel of a depthwise convolution, which is row `row` of the output. Each
-// of `taps` points to `channels` bytes. `weights` is [taps, channels], and each
-// fits in 16 bits. `sums` has room for the channels and one more vector.
+// of `taps` points to `channels` bytes. `weights` is [taps, channels], less
+// their zero points, so the epilogue's row factors go unused. `sums` has room
+// for the channels in whole strips.
 void MultiplyDepthwise(absl::Span<const uint8_t* const> taps, uint8_t flip,
                        const int32_t* weights, int64_t channels, int64_t row,
                        const SumEpilogue& epilogue, int32_t* sums);
