@@ -7,15 +7,6 @@
 namespace ortolan::onednn {
 namespace {
 
-Shape Rotation(int rank, int by) {
-  Shape permutation(rank);
-  std::iota(permutation.begin(), permutation.end(), 0);
-  std::rotate(permutation.begin() + 1, permutation.begin() + 1 + by,
-              permutation.end());
-  return permutation;
-}
-
-// The Transpose before a channels-last operator has checked its input's rank.
 Shape AsChannelsFirst(ShapeView shape) {
   return Permute(shape, ToChannelsFirst(shape.size()));
 }
@@ -24,9 +15,6 @@ Shape AsChannelsLast(ShapeView shape) {
 }
 
 }  // namespace
-
-Shape ToChannelsLast(int rank) { return Rotation(rank, 1); }
-Shape ToChannelsFirst(int rank) { return Rotation(rank, rank - 2); }
 
 absl::StatusOr<ConvGeometry> ChannelsLastConvOp::Geometry(
     const Operands& operands) const {

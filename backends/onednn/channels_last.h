@@ -7,14 +7,11 @@
 #include <cstdint>
 
 #include "backends/onednn/epilogue.h"
+#include "runtime/ops/channel_order.h"
 #include "runtime/ops/convolution.h"
 #include "runtime/ops/pooling.h"
 
 namespace ortolan::onednn {
-
-// The permutations between [N, C, spatial...] and [N, spatial..., C].
-Shape ToChannelsLast(int rank);
-Shape ToChannelsFirst(int rank);
 
 // The weights are constant, in ONNX's layout and not empty.
 struct ChannelsLastConvOp : OpWithEpilogue {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/backend/kernel_table.h"
+#include "runtime/ops/channel_order.h"
 #include "runtime/ops/quantized/block_weights.h"
 #include "runtime/ops/quantized/integer_products.h"
 #include "runtime/ops/quantized/quantize.h"
@@ -190,7 +191,7 @@ absl::Status RunIntegerConv(const IntegerConvOp& op, RunContext& context) {
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
   const auto channels_first_strides = [&](const Tensor& tensor) {
     const Shape strides = ContiguousStrides(tensor.shape());
-    return op.channels_last ? Permute(strides, ChannelsToFirst(tensor.rank()))
+    return op.channels_last ? Permute(strides, ToChannelsFirst(tensor.rank()))
                             : strides;
   };
   const Shape x_strides = channels_first_strides(context.input(kX));

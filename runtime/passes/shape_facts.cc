@@ -14,6 +14,7 @@
 #include "runtime/ops/normalization.h"
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/products.h"
+#include "runtime/ops/quantized/quantize.h"
 #include "runtime/ops/reduction.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/shape.h"
@@ -111,8 +112,9 @@ ShapeFact ShapeFacts::Described(ValueId sizes) {
 
 ShapeFact ShapeFacts::Derive(const Node& node) {
   ShapeFact x = Of(node.input(0));
-  if (IsAnyOf<UnaryOp, CastOp, ClipOp, LaneOp, LayerNormOp, BatchNormOp,
-              GroupNormOp, LpNormOp, LrnOp, CumulativeOp, TriluOp>(node))
+  if (IsAnyOf<UnaryOp, CastOp, LinearQuantizationOp, ClipOp, LaneOp,
+              LayerNormOp, BatchNormOp, GroupNormOp, LpNormOp, LrnOp,
+              CumulativeOp, TriluOp>(node))
     return x;
   if (IsAnyOf<PadOp, ResizeOp, PoolOp, SplitOp, TileOp>(node))
     return RankOnly(x);

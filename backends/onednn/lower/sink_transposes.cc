@@ -9,6 +9,7 @@
 #include "backends/onednn/channel_moments.h"
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/lower/passes.h"
+#include "backends/onednn/quantized/fused_ops.h"
 #include "runtime/ops/cast.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/movement.h"
@@ -221,10 +222,13 @@ class Sinker {
 
   std::optional<Moved> Move(const Node& node) {
     Moved moved{node.op, node.inputs};
-    bool possible = node.As<UnaryOp>() != nullptr ||
-                    node.As<CastOp>() != nullptr ||
-                    node.As<ClipOp>() != nullptr;
-    if (node.As<BinaryOp>() != nullptr || node.As<WhereOp>() != nullptr)
+    bool possible =
+        node.As<UnaryOp>() != nullptr || node.As<CastOp>() != nullptr ||
+        node.As<ClipOp>() != nullptr || node.As<ByteTableOp>() != nullptr;
+    if (node.As<LinearQuantizationOp>() != nullptr)
+      possible = facts_.Of(node.input(1)).IsSingle(1);
+    if (node.As<BinaryOp>() != nullptr || node.As<WhereOp>() != nullptr ||
+        node.As<QuantizedBinaryOp>() != nullptr)
       possible = MoveOperands(node, true, moved);
     if (node.As<ConcatOp>() != nullptr)
       possible = MoveOperands(node, false, moved) &&

@@ -55,7 +55,7 @@ class PanelReader {
       return hn::ConvertTo(
           kFloats,
           LoadWidened(kInts, weights_.byte_zeros + zero_index_ + v * kLanes,
-                      kLanes, 0));
+                      kLanes));
     if (weights_.float_zeros != nullptr)
       return hn::Load(kFloats, weights_.float_zeros + zero_index_ + v * kLanes);
     return hn::Set(kFloats, weights_.default_zero);

@@ -19,21 +19,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 
-// Up to one vector of bytes, made unsigned and widened.
-template <class D>
-HWY_INLINE hn::Vec<D> LoadWidened(D d, const uint8_t* bytes, size_t count,
-                                  uint8_t flip) {
-  const hn::Rebind<uint8_t, D> d8;
-  return hn::PromoteTo(
-      d, hn::Xor(count == hn::Lanes(d) ? hn::LoadU(d8, bytes)
-                                       : hn::LoadN(d8, bytes, count),
-                 hn::Set(d8, flip)));
-}
-
 template <class D>
 HWY_INLINE hn::Vec<D> LoadSome(D d, const hn::TFromD<D>* values, size_t count) {
   return count == hn::Lanes(d) ? hn::LoadU(d, values)
                                : hn::LoadN(d, values, count);
+}
+
+// Up to one vector of int8_t or uint8_t, widened to D's lanes.
+template <class D, typename Byte>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const Byte* bytes, size_t count) {
+  return hn::PromoteTo(d, LoadSome(hn::Rebind<Byte, D>(), bytes, count));
 }
 
 // As ForEachVector, for lanes of any width.

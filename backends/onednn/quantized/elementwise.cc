@@ -32,21 +32,46 @@ void QuantizeFloats(const float* x, int64_t count, float scale,
   });
 }
 
-HWY_INLINE hn::Vec<decltype(kFloats)> LoadCentered(const uint8_t* x,
-                                                   size_t lanes,
-                                                   ByteFormat format) {
-  return hn::ConvertTo(kFloats,
-                       hn::Sub(LoadWidened(kInts, x, lanes, format.flip),
-                               hn::Set(kInts, format.zero)));
+template <typename Byte>
+HWY_INLINE Floats LoadLevels(const Byte* x, size_t lanes) {
+  return hn::ConvertTo(kFloats, LoadWidened(kInts, x, lanes));
 }
 
-void DequantizeBytes(const uint8_t* x, int64_t count, float scale,
-                     ByteFormat format, float* y) {
-  ForEachVector(count, [=](size_t i, size_t lanes) HWY_ATTR {
-    hn::StoreN(
-        hn::Mul(LoadCentered(x + i, lanes, format), hn::Set(kFloats, scale)),
-        kFloats, y + i, lanes);
-  });
+void DequantizeBytes(const Tensor& x, IndexRange range, float scale,
+                     int32_t zero_point, float* y) {
+  const auto dequantize = [&](const auto* bytes) HWY_ATTR {
+    ForEachVector(range.size(), [=](size_t i, size_t lanes) HWY_ATTR {
+      StoreUpTo(hn::Mul(hn::Sub(LoadLevels(bytes + i, lanes),
+                                Splat(static_cast<float>(zero_point))),
+                        Splat(scale)),
+                y + i, lanes);
+    });
+  };
+  x.type() == DataType::kInt8 ? dequantize(x.data<int8_t>() + range.begin)
+                              : dequantize(x.data<uint8_t>() + range.begin);
+}
+
+void LookUpBytes(const uint8_t* x, int64_t count, const uint8_t* table,
+                 uint8_t* y) {
+  int64_t i = 0;
+#if HWY_TARGET <= HWY_AVX2
+  // One shuffle for each sixteenth of the table. Indices outside it get their
+  // top bit set, and so give zero.
+  const hn::ScalableTag<uint8_t> d;
+  for (const int64_t lanes = hn::Lanes(d); i + lanes <= count; i += lanes) {
+    auto indices = hn::LoadU(d, x + i);
+    auto result = hn::Zero(d);
+    HWY_UNROLL(16)
+    for (int first = 0; first < 256;
+         first += 16, indices = hn::Sub(indices, hn::Set(d, 16))) {
+      result = hn::Or(result, hn::TableLookupBytesOr0(
+                                  hn::LoadDup128(d, table + first),
+                                  hn::SaturatedAdd(indices, hn::Set(d, 0x70))));
+    }
+    hn::StoreU(result, d, y + i);
+  }
+#endif
+  for (; i < count; ++i) y[i] = table[x[i]];
 }
 
 // The least and the greatest of `x` and zero. The least is NaN if any is.
@@ -72,43 +97,49 @@ std::array<float, 2> FindRange(const float* x, int64_t count) {
           hn::ReduceMax(kFloats, high)};
 }
 
+template <typename Byte>
+HWY_FLATTEN void Combine(const QuantizedBinaryOp& op, const Operands& operands,
+                         std::array<int64_t, 3> offsets,
+                         std::array<int64_t, 2> steps, int64_t count) {
+  const Byte* a = operands.input(0).data<Byte>() + offsets[0];
+  const Byte* b = operands.input(1).data<Byte>() + offsets[1];
+  uint8_t* y = operands.output(0).mutable_data<uint8_t>() + offsets[2];
+  const ByteFormat format(operands.output(0).type(), op.y.zero_point, op.clamp);
+  const auto store = [&](auto combine) HWY_ATTR {
+    const Floats a_first = Splat(*a);
+    const Floats b_first = Splat(*b);
+    StoreQuantized(format, count, y, [=](size_t i, size_t lanes) HWY_ATTR {
+      return combine(steps[0] == 0 ? a_first : LoadLevels(a + i, lanes),
+                     steps[1] == 0 ? b_first : LoadLevels(b + i, lanes));
+    });
+  };
+  const Floats a_zero = Splat(static_cast<float>(op.a.zero_point));
+  const Floats b_zero = Splat(static_cast<float>(op.b.zero_point));
+  const Floats a_factor = Splat(op.a.scale / op.y.scale);
+  const Floats b_factor =
+      Splat(op.multiply ? op.b.scale : op.b.scale / op.y.scale);
+  if (op.multiply) {
+    const Floats factor = hn::Mul(a_factor, b_factor);
+    store([=](Floats left, Floats right) HWY_ATTR {
+      return hn::Mul(hn::Mul(hn::Sub(left, a_zero), hn::Sub(right, b_zero)),
+                     factor);
+    });
+  } else {
+    const Floats offset =
+        hn::NegMulSub(a_zero, a_factor, hn::Mul(b_zero, b_factor));
+    store([=](Floats left, Floats right) HWY_ATTR {
+      return hn::MulAdd(left, a_factor, hn::MulAdd(right, b_factor, offset));
+    });
+  }
+}
+
 // Combines `count` elements. An operand whose step is 0 stays on one.
 void CombineBytes(const QuantizedBinaryOp& op, const Operands& operands,
                   std::array<int64_t, 3> offsets, std::array<int64_t, 2> steps,
                   int64_t count) {
-  const uint8_t* a = operands.input(0).data<uint8_t>() + offsets[0];
-  const uint8_t* b = operands.input(1).data<uint8_t>() + offsets[1];
-  uint8_t* y = operands.output(0).mutable_data<uint8_t>() + offsets[2];
-  const ByteFormat a_format(operands.type(0), op.a.zero_point);
-  const ByteFormat b_format(operands.type(1), op.b.zero_point);
-  const ByteFormat y_format(operands.output(0).type(), op.y.zero_point,
-                            op.clamp);
-  const auto a_factor = hn::Set(kFloats, op.a.scale / op.y.scale);
-  const auto b_factor =
-      hn::Set(kFloats, op.multiply ? op.b.scale : op.b.scale / op.y.scale);
-  if (!op.multiply && steps[0] == 1 && steps[1] == 1) {
-    return StoreQuantized(
-        y_format, count, y, [=](size_t i, size_t lanes) HWY_ATTR {
-          return hn::MulAdd(
-              LoadCentered(a + i, lanes, a_format), a_factor,
-              hn::Mul(LoadCentered(b + i, lanes, b_format), b_factor));
-        });
-  }
-  const auto a_first = hn::Set(
-      kFloats, static_cast<float>((*a ^ a_format.flip) - a_format.zero));
-  const auto b_first = hn::Set(
-      kFloats, static_cast<float>((*b ^ b_format.flip) - b_format.zero));
-  StoreQuantized(
-      y_format, count, y,
-      [=, multiply = op.multiply](size_t i, size_t lanes) HWY_ATTR {
-        const auto left =
-            steps[0] == 0 ? a_first : LoadCentered(a + i, lanes, a_format);
-        const auto right = hn::Mul(
-            steps[1] == 0 ? b_first : LoadCentered(b + i, lanes, b_format),
-            b_factor);
-        return multiply ? hn::Mul(hn::Mul(left, a_factor), right)
-                        : hn::MulAdd(left, a_factor, right);
-      });
+  (operands.type(0) == DataType::kInt8
+       ? Combine<int8_t>
+       : Combine<uint8_t>)(op, operands, offsets, steps, count);
 }
 
 // Pools one row of the output, whose image starts at `image`.
@@ -145,6 +176,7 @@ namespace {
 HWY_EXPORT(CombineBytes);
 HWY_EXPORT(DequantizeBytes);
 HWY_EXPORT(FindRange);
+HWY_EXPORT(LookUpBytes);
 HWY_EXPORT(MaxPoolRow);
 HWY_EXPORT(QuantizeFloats);
 
@@ -180,8 +212,8 @@ void DequantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
   const int64_t count = run.elements.size();
   if (run.step == 0) {
     return HWY_DYNAMIC_DISPATCH(DequantizeBytes)(
-        x, count, *scales,
-        ByteFormat(operands.type(0), ZeroPoint(operands, run.parameter)), y);
+        operands.input(0), run.elements, *scales,
+        ZeroPoint(operands, run.parameter), y);
   }
   const uint8_t flip = SignFlip(operands.type(0));
   const uint8_t* zeros = operands.has_input(2)
@@ -268,22 +300,36 @@ absl::Status RunQuantizedBinary(const QuantizedBinaryOp& op,
     if (width > 1 && moves != steps) break;
     steps = moves;
   }
+  const ShapeView outer = ShapeView(shape).first(outer_rank);
   context.ParallelRanges(
       context.output(0).size(), 1, [&](IndexRange range, int) {
-        for (int64_t first = range.begin; first < range.end;) {
-          const int64_t within = first % width;
+        Shape index(outer_rank);
+        for (int64_t axis = outer_rank - 1, line = range.begin / width;
+             axis >= 0; line /= shape[axis--])
+          index[axis] = line % shape[axis];
+        for (int64_t first = range.begin, within = first % width;
+             first < range.end; within = 0, NextIndex(outer, index)) {
           const int64_t count = std::min(width - within, range.end - first);
           std::array<int64_t, 3> offsets = {within * steps[0],
                                             within * steps[1], first};
-          for (int64_t axis = outer_rank - 1, line = first / width; axis >= 0;
-               line /= shape[axis--]) {
-            for (int i : {0, 1})
-              offsets[i] += line % shape[axis] * strides[i][axis];
-          }
+          for (int i : {0, 1})
+            offsets[i] +=
+                OffsetOf(index, ShapeView(strides[i]).first(outer_rank));
           HWY_DYNAMIC_DISPATCH(CombineBytes)(op, context, offsets, steps,
                                              count);
           first += count;
         }
+      });
+  return absl::OkStatus();
+}
+
+absl::Status RunByteTable(const ByteTableOp& /*op*/, RunContext& context) {
+  context.ParallelRanges(
+      context.input(0).size(), 1, [&](IndexRange range, int) {
+        HWY_DYNAMIC_DISPATCH(LookUpBytes)(
+            context.input(0).data<uint8_t>() + range.begin, range.size(),
+            context.input(1).data<uint8_t>(),
+            context.output(0).mutable_data<uint8_t>() + range.begin);
       });
   return absl::OkStatus();
 }
@@ -312,6 +358,7 @@ void AddQuantizedElementwiseKernels(KernelTable& table) {
   table.Add(CreateDequantize);
   table.Add(CreateQuantize);
   table.Add(RunByteMaxPool);
+  table.Add(RunByteTable);
   table.Add(RunDynamicQuantize);
   table.Add(RunQuantizedBinary);
 }

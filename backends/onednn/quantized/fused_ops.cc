@@ -10,6 +10,10 @@ absl::Status QuantizedBinaryOp::Infer(InferContext& context) const {
   return context.SetOutput(0, shape);
 }
 
+absl::Status ByteTableOp::Infer(InferContext& context) const {
+  return context.SetOutput(0, context.shape(0));
+}
+
 absl::StatusOr<WindowAxes> ByteMaxPoolOp::Axes(const Operands& operands) const {
   ABSL_RETURN_IF_ERROR(ExpectRank(operands, 0, "input", 4));
   return pool.Axes(ShapeView(operands.shape(0)).subspan(1, 2));

@@ -11,8 +11,8 @@
 
 namespace ortolan::onednn {
 
-// Dequantises two 8-bit tensors, adds or multiplies them with broadcasting, and
-// quantises the result.
+// Dequantises two 8-bit tensors of one type, adds or multiplies them with
+// broadcasting, and quantises the result.
 struct QuantizedBinaryOp : Op {
   struct Parameters {
     float scale = 1;
@@ -26,6 +26,12 @@ struct QuantizedBinaryOp : Op {
   Parameters b;
   Parameters y;
   QuantizedRange clamp;
+};
+
+// Any function of one byte. Inputs: x, the 256 results in the order of x's
+// bits.
+struct ByteTableOp : Op {
+  absl::Status Infer(InferContext& context) const override;
 };
 
 // MaxPool on 8-bit [N, H, W, C].

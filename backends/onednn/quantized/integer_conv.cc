@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,19 @@ class WindowCursor {
     image_ = pixel;
   }
 
-  void Advance() {
+  // How many pixels from this one on have their taps in the same pattern of
+  // input and padding. The next row never counts.
+  int64_t RunLength() const {
+    const WindowAxis& inner = axes_[2];
+    const int64_t left = inner.At(position_[2], 0);
+    if (left < 0 || left + inner.extent() > inner.input) return 1;
+    return std::min((inner.input - inner.extent() - left) / inner.stride + 1,
+                    inner.output - position_[2]);
+  }
+
+  // `count` is at most RunLength().
+  void Advance(int64_t count) {
+    position_[2] += count - 1;
     for (int axis = 2; axis >= 0; --axis) {
       if (++position_[axis] < axes_[axis].output) return;
       position_[axis] = 0;
@@ -78,6 +91,25 @@ class WindowCursor {
   int64_t image_;
 };
 
+// Copies `count` pieces of `size` bytes. Short ones, as in an image's first
+// layer, take two overlapping moves each.
+void CopyPieces(const uint8_t* from, int64_t from_step, uint8_t* to,
+                int64_t to_step, int64_t count, int64_t size) {
+  const auto copy = [&](auto half) {
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(to + i * to_step, from + i * from_step, half);
+      std::memcpy(to + i * to_step + size - half,
+                  from + i * from_step + size - half, half);
+    }
+  };
+  if (size >= 8 && size <= 16)
+    return copy(std::integral_constant<int64_t, 8>());
+  if (size >= 16 && size <= 32)
+    return copy(std::integral_constant<int64_t, 16>());
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * to_step, from + i * from_step, size);
+}
+
 class Convolution {
  public:
   static absl::StatusOr<Kernel> Create(const IntegerConvOp& op,
@@ -95,7 +127,7 @@ class Convolution {
                              (zeros != nullptr && (zeros->size() == 1 ||
                                                    zeros->size() == w->dim(0)));
     if (self->group_inputs_ == 1 && op.conv.group == w->dim(0) && known_zeros) {
-      self->PackDepthwise(*w, zeros);
+      self->PackDepthwise(*w, zeros, SignFlip(request.type(kX)));
     } else {
       ABSL_RETURN_IF_ERROR(self->PackGroups(*w, request.options().threads));
     }
@@ -114,9 +146,10 @@ class Convolution {
         taps_(depth_ / group_inputs_) {}
 
  private:
-  void PackDepthwise(const Tensor& w, const Tensor* zeros) {
+  void PackDepthwise(const Tensor& w, const Tensor* zeros, uint8_t x_flip) {
     const std::vector<int32_t> weights = ReadAs<int32_t>(w);
-    depthwise_.resize(weights.size());
+    const int64_t stride = RoundUp(outputs_, kStripWidth);
+    depthwise_.resize((1 + taps_) * stride);
     column_sums_.resize(outputs_);
     for (int64_t channel = 0; channel < outputs_; ++channel) {
       const int32_t zero =
@@ -125,12 +158,14 @@ class Convolution {
               : ElementAs<int32_t>(*zeros, channel % zeros->size());
       int64_t sum = 0;
       for (int64_t tap = 0; tap < taps_; ++tap) {
-        depthwise_[tap * outputs_ + channel] =
-            weights[channel * taps_ + tap] - zero;
-        sum += weights[channel * taps_ + tap] -
-               (w.type() == DataType::kUint8 ? 128 : 0);
+        depthwise_[(1 + tap) * stride + channel] =
+            static_cast<uint16_t>(weights[channel * taps_ + tap] - zero);
+        sum += weights[channel * taps_ + tap];
       }
-      column_sums_[channel] = static_cast<int32_t>(sum);
+      column_sums_[channel] = static_cast<int32_t>(
+          sum - (w.type() == DataType::kUint8 ? 128 * taps_ : 0));
+      // The input is read with its sign, and this makes up for not flipping it.
+      depthwise_[channel] = static_cast<int32_t>(x_flip * (sum - zero * taps_));
     }
   }
 
@@ -169,7 +204,7 @@ class Convolution {
     Step step = {.scratch_bytes = EpilogueBytes(outputs_),
                  .flops = 2.0 * pixels * outputs_ * depth_};
     if (groups_.empty()) {
-      step.scratch_bytes += outputs_;
+      step.scratch_bytes += PaddingBytes(axes);
       step.thread_scratch_bytes =
           DepthwiseSumBytes() + taps_ * sizeof(uint8_t*);
       step.run = [this, axes](RunContext& run) {
@@ -188,8 +223,19 @@ class Convolution {
     return step;
   }
 
+  // Few enough for their sums to stay in the first-level cache.
+  int64_t DepthwisePixels() const {
+    return CeilDiv(2048, RoundUp(outputs_, kStripWidth));
+  }
   size_t DepthwiseSumBytes() const {
-    return RoundUp(outputs_, kStripWidth) * sizeof(int32_t);
+    return DepthwisePixels() * RoundUp(outputs_, kStripWidth) * sizeof(int32_t);
+  }
+  // What a run of pixels reads of a row of padding.
+  int64_t PaddingBytes(const WindowCursor::Axes& axes) const {
+    return std::clamp<int64_t>(
+               axes[2].input, 1,
+               SaturatingMul(DepthwisePixels(), axes[2].stride)) *
+           outputs_;
   }
 
   SumEpilogue MakeConvEpilogue(const RunContext& context) const {
@@ -210,24 +256,32 @@ class Convolution {
     const SumEpilogue epilogue = MakeConvEpilogue(context);
     uint8_t* const padding =
         context.scratch<uint8_t>() + EpilogueBytes(outputs_);
-    std::fill_n(padding, outputs_, PaddingByte(context));
+    std::fill_n(padding, PaddingBytes(axes), PaddingByte(context));
     const uint8_t* const x = context.input(kX).data<uint8_t>();
     context.ParallelRanges(
         context.output(0).size() / outputs_, outputs_ * CeilDiv(taps_, 4),
         [&](IndexRange pixels, int thread) {
           auto* const taps = reinterpret_cast<const uint8_t**>(
               context.thread_scratch(thread) + DepthwiseSumBytes());
+          DepthwiseRun run = {
+              .taps = absl::MakeSpan(taps, taps_),
+              .step = std::min(axes[2].stride, axes[2].input) * outputs_,
+              .type = context.type(kX),
+              .channels = outputs_,
+              .weights = depthwise_.data()};
+          const int64_t most = DepthwisePixels();
           WindowCursor cursor(axes, pixels.begin);
           for (int64_t pixel = pixels.begin; pixel < pixels.end;
-               ++pixel, cursor.Advance()) {
+               pixel = run.pixels.end) {
+            run.pixels = {pixel, pixel + std::min({cursor.RunLength(), most,
+                                                   pixels.end - pixel})};
             const uint8_t** next = taps;
             cursor.ForEachTap(false, [&](int64_t source, int64_t) {
               *next++ = source < 0 ? padding : x + source * outputs_;
             });
-            MultiplyDepthwise(absl::MakeSpan(taps, taps_),
-                              SignFlip(context.type(kX)), depthwise_.data(),
-                              outputs_, pixel, epilogue,
+            MultiplyDepthwise(run, epilogue,
                               context.thread_scratch<int32_t>(thread));
+            cursor.Advance(run.pixels.size());
           }
         });
     return absl::OkStatus();
@@ -251,15 +305,25 @@ class Convolution {
       return {x + pixels.begin * channels, channels, flip, pixels};
 
     const uint8_t padding = PaddingByte(operands);
+    const int64_t depth = depth_;
+    const int64_t step = std::min(axes[2].stride, axes[2].input) * channels;
     uint8_t* next = patches;
     WindowCursor cursor(axes, pixels.begin);
-    for (int64_t pixel = pixels.begin; pixel < pixels.end;
-         ++pixel, cursor.Advance()) {
+    for (int64_t left = pixels.size(); left > 0;) {
+      const int64_t run = std::min(cursor.RunLength(), left);
       cursor.ForEachTap(channels == inputs, [&](int64_t source, int64_t count) {
-        source < 0 ? std::memset(next, padding, count * inputs)
-                   : std::memcpy(next, x + source * channels, count * inputs);
+        if (source >= 0) {
+          CopyPieces(x + source * channels, step, next, depth, run,
+                     count * inputs);
+        } else {
+          for (int64_t i = 0; i < run; ++i)
+            std::memset(next + i * depth, padding, count * inputs);
+        }
         next += count * inputs;
       });
+      next += (run - 1) * depth;
+      left -= run;
+      cursor.Advance(run);
     }
     return {patches, depth_, flip, pixels};
   }

@@ -57,7 +57,7 @@ HWY_INLINE Ints BroadcastWord(const uint8_t* bytes) {
 }
 
 template <int kRows, bool kQuads>
-HWY_NOINLINE void SumPlainTile(Tile& tile) {
+HWY_INLINE void SumPlainTile(Tile& tile) {
   constexpr int kStepBytes = kPanelWidth * (kQuads ? 4 : 2);
   Ints sums[kRows][kVectors];
   for (auto& row : sums) {
@@ -104,7 +104,7 @@ HWY_NOINLINE void SumPlainTile(Tile& tile) {
 }
 
 template <int kRows>
-HWY_NOINLINE void SumRunTile(Tile& tile) {
+HWY_INLINE void SumRunTile(Tile& tile) {
   constexpr int kStepBytes = 4 * kPanelWidth;
   const IntegerPanel& panel = *tile.panel;
   const int8_t* weights = panel.steps;
@@ -116,8 +116,6 @@ HWY_NOINLINE void SumRunTile(Tile& tile) {
   const uint8_t* rows[kRows];
   for (int row = 0; row < kRows; ++row)
     rows[row] = tile.x + row * tile.x_stride;
-  for (int row = 0; row < kRows; ++row)
-    std::memcpy(sums + row * kStripWidth, corrections, kStepBytes);
 
   const auto load = [&](int v) HWY_ATTR {
     return hn::LoadU(kSigned, weights + 4 * kLanes * v);
@@ -137,7 +135,21 @@ HWY_NOINLINE void SumRunTile(Tile& tile) {
     }
     ++offset;
   };
-  for (const uint8_t length : lengths) {
+  // Adds the run's sums to those in rows of `stride` at `before`.
+  const auto end_run = [&](const int32_t* before, int64_t stride) HWY_ATTR {
+    HWY_UNROLL(kRows)
+    for (int row = 0; row < kRows; ++row) {
+      HWY_UNROLL(kVectors)
+      for (int v = 0; v < kVectors; ++v) {
+        const Ints part =
+            hn::WidenMulPairwiseAdd(kInts, parts[row][v], hn::Set(kShorts, 1));
+        hn::Store(
+            hn::Add(hn::LoadU(kInts, before + row * stride + v * kLanes), part),
+            kInts, sums + row * kStripWidth + v * kLanes);
+      }
+    }
+  };
+  for (const uint8_t& length : lengths) {
     const uint32_t* const end = offset + length;
     Shorts starts[kVectors];
     for (int v = 0; v < kVectors; ++v)
@@ -150,16 +162,10 @@ HWY_NOINLINE void SumRunTile(Tile& tile) {
     weights += kStepBytes;
     // Keeps the compiler from holding the sums in registers that it must spill.
     hwy::PreventElision(sums);
-    HWY_UNROLL(kRows)
-    for (int row = 0; row < kRows; ++row) {
-      HWY_UNROLL(kVectors)
-      for (int v = 0; v < kVectors; ++v) {
-        int32_t* sum = sums + row * kStripWidth + v * kLanes;
-        hn::Store(hn::Add(hn::Load(kInts, sum),
-                          hn::WidenMulPairwiseAdd(kInts, parts[row][v],
-                                                  hn::Set(kShorts, 1))),
-                  kInts, sum);
-      }
+    if (&length == lengths.data()) {
+      [[clang::always_inline]] end_run(corrections, 0);
+    } else {
+      [[clang::always_inline]] end_run(sums, kStripWidth);
     }
     hwy::Prefetch(reinterpret_cast<const char*>(ahead));
     ahead += kStepBytes;
@@ -167,14 +173,32 @@ HWY_NOINLINE void SumRunTile(Tile& tile) {
   tile.ahead = ahead;
 }
 
-template <int kRows = kIntegerTileRows>
-void SumTile(IntegerMethod method, int64_t rows, Tile& tile) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return SumTile<kRows - 1>(method, rows, tile);
+// Sums `count` tiles, one below the other, and moves past them.
+template <int kRows, IntegerMethod kMethod>
+HWY_NOINLINE void SumTiles(int64_t count, Tile& position) {
+  Tile tile = position;
+  for (; count > 0; --count, tile.x += kRows * tile.x_stride,
+                    tile.sums += kRows * kStripWidth) {
+    if constexpr (kMethod == IntegerMethod::kRuns) {
+      SumRunTile<kRows>(tile);
+    } else {
+      SumPlainTile<kRows, kMethod == IntegerMethod::kQuads>(tile);
+    }
   }
-  if (method == IntegerMethod::kRuns) return SumRunTile<kRows>(tile);
-  method == IntegerMethod::kQuads ? SumPlainTile<kRows, true>(tile)
-                                  : SumPlainTile<kRows, false>(tile);
+  position = tile;
+}
+
+using TileFunction = void (*)(int64_t count, Tile& position);
+
+template <int kRows = kIntegerTileRows>
+TileFunction ChooseTiles(IntegerMethod method, int64_t rows) {
+  using enum IntegerMethod;
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return ChooseTiles<kRows - 1>(method, rows);
+  }
+  return method == kRuns    ? SumTiles<kRows, kRuns>
+         : method == kQuads ? SumTiles<kRows, kQuads>
+                            : SumTiles<kRows, kPairs>;
 }
 
 // A block of sums, whose rows are aligned and padded to whole vectors.
@@ -267,7 +291,7 @@ void CopyRow(D d, const uint8_t* x, int64_t depth, uint8_t flip,
       hn::StoreU(hn::Xor(LoadSome(d, x + i, lanes), hn::Set(d, flip)), d,
                  copy + i);
     } else {
-      hn::StoreU(LoadWidened(d, x + i, lanes, flip), d,
+      hn::StoreU(hn::Xor(LoadWidened(d, x + i, lanes), hn::Set(d, flip)), d,
                  reinterpret_cast<int16_t*>(copy) + i);
     }
   });
@@ -309,7 +333,11 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
             : CopyRow(kUnsigned, x.data + row * x.stride, depth, x.flip, copy);
     }
   }
+  // Tiles of nearly one height, since a very low one is slow.
   const int64_t tiles = CeilDiv(rows, kIntegerTileRows);
+  const int64_t tall_tiles = rows % tiles;
+  const TileFunction sum_tall = ChooseTiles(weights.method(), rows / tiles + 1);
+  const TileFunction sum_low = ChooseTiles(weights.method(), rows / tiles);
   for (int64_t first = columns.begin; first < columns.end;
        first += kStripWidth) {
     const IndexRange strip = {first,
@@ -326,14 +354,8 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
                    &weights.panel(panel),
                    sums + (column - first),
                    reinterpret_cast<uintptr_t>(next)};
-      // Tiles of nearly one height, since a very low one is slow.
-      for (int64_t i = 0, height = rows / tiles, taller = rows % tiles;
-           i < tiles; ++i) {
-        const int64_t count = height + (i < taller);
-        SumTile(weights.method(), count, tile);
-        tile.x += count * stride;
-        tile.sums += count * kStripWidth;
-      }
+      if (tall_tiles > 0) sum_tall(tall_tiles, tile);
+      sum_low(tiles - tall_tiles, tile);
     }
     const SumBlock block = {sums, kStripWidth, x.rows, strip};
     if (epilogue.row_factors != nullptr)
@@ -342,37 +364,57 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
   }
 }
 
-void MultiplyPixel(absl::Span<const uint8_t* const> taps, uint8_t flip,
-                   const int32_t* weights, int64_t channels, int64_t row,
-                   const SumEpilogue& epilogue, int32_t* sums) {
-  // The inputs' upper halves are zero, so each pair of products is one product.
-  const auto product = [=](size_t tap, size_t i, size_t lanes) HWY_ATTR {
-    return hn::WidenMulPairwiseAdd(
-        kInts,
-        hn::BitCast(kShorts, LoadWidened(kInts, taps[tap] + i, lanes, flip)),
-        hn::BitCast(kShorts,
-                    LoadSome(kInts, weights + tap * channels + i, lanes)));
-  };
-  constexpr int kBlock = 4;
-  int64_t first = 0;
-  for (; first + kBlock * kLanes <= channels; first += kBlock * kLanes) {
-    Ints block[kBlock];
-    for (Ints& sum : block) sum = hn::Zero(kInts);
-    for (size_t tap = 0; tap < taps.size(); ++tap) {
-      HWY_UNROLL(kBlock)
-      for (int v = 0; v < kBlock; ++v)
-        block[v] = hn::Add(block[v], product(tap, first + v * kLanes, kLanes));
+// Sums `kCount` vectors of one pixel's channels, the last of `lanes`. The upper
+// half of each weight is zero, so each pair of products is one product.
+template <typename Byte, int kCount>
+HWY_INLINE void SumChannels(const DepthwiseRun& run, int64_t source,
+                            int64_t channel, size_t lanes, int32_t* sums) {
+  const int32_t* weights = run.weights + channel;
+  const int64_t stride = RoundUp(run.channels, kStripWidth);
+  Ints totals[kCount];
+  for (int v = 0; v < kCount; ++v)
+    totals[v] = hn::LoadU(kInts, weights + v * kLanes);
+  for (const uint8_t* tap : run.taps) {
+    weights += stride;
+    HWY_UNROLL(kCount)
+    for (int v = 0; v < kCount; ++v) {
+      const Ints x = LoadWidened(
+          kInts,
+          reinterpret_cast<const Byte*>(tap) + source + channel + v * kLanes,
+          v + 1 < kCount ? kLanes : lanes);
+      totals[v] = hn::Add(
+          totals[v],
+          hn::WidenMulPairwiseAdd(
+              kInts, hn::BitCast(kShorts, x),
+              hn::BitCast(kShorts, hn::LoadU(kInts, weights + v * kLanes))));
     }
-    for (int v = 0; v < kBlock; ++v)
-      hn::Store(block[v], kInts, sums + first + v * kLanes);
   }
-  ForEachVector(channels - first, [&](size_t i, size_t lanes) HWY_ATTR {
-    Ints sum = hn::Zero(kInts);
-    for (size_t tap = 0; tap < taps.size(); ++tap)
-      sum = hn::Add(sum, product(tap, first + i, lanes));
-    hn::Store(sum, kInts, sums + first + i);
-  });
-  FinishBlock(epilogue, {sums, 0, {row, row + 1}, {0, channels}});
+  for (int v = 0; v < kCount; ++v)
+    hn::Store(totals[v], kInts, sums + channel + v * kLanes);
+}
+
+template <typename Byte>
+void SumPixels(const DepthwiseRun run, int32_t* sums, int64_t stride) {
+  for (int64_t pixel = 0; pixel < run.pixels.size(); ++pixel, sums += stride) {
+    const int64_t source = pixel * run.step;
+    int64_t channel = 0;
+    for (; channel + 8 * kLanes <= run.channels; channel += 8 * kLanes)
+      SumChannels<Byte, 8>(run, source, channel, kLanes, sums);
+    for (; channel + 2 * kLanes <= run.channels; channel += 2 * kLanes)
+      SumChannels<Byte, 2>(run, source, channel, kLanes, sums);
+    for (; channel < run.channels; channel += kLanes)
+      SumChannels<Byte, 1>(run, source, channel,
+                           std::min<int64_t>(kLanes, run.channels - channel),
+                           sums);
+  }
+}
+
+void MultiplyPixels(const DepthwiseRun& run, const SumEpilogue& epilogue,
+                    int32_t* sums) {
+  const int64_t stride = RoundUp(run.channels, kLanes);
+  (run.type == DataType::kInt8 ? SumPixels<int8_t>
+                               : SumPixels<uint8_t>)(run, sums, stride);
+  FinishBlock(epilogue, {sums, stride, run.pixels, {0, run.channels}});
 }
 
 }  // namespace
@@ -382,7 +424,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ortolan::onednn {
 
-HWY_EXPORT(MultiplyPixel);
+HWY_EXPORT(MultiplyPixels);
 HWY_EXPORT(MultiplyRows);
 HWY_EXPORT(PanelColumns);
 HWY_EXPORT(TargetMethod);
@@ -404,11 +446,9 @@ void MultiplyIntegers(const ByteRows& x, const IntegerWeights& weights,
   HWY_DYNAMIC_DISPATCH(MultiplyRows)(x, weights, columns, epilogue, scratch);
 }
 
-void MultiplyDepthwise(absl::Span<const uint8_t* const> taps, uint8_t flip,
-                       const int32_t* weights, int64_t channels, int64_t row,
-                       const SumEpilogue& epilogue, int32_t* sums) {
-  HWY_DYNAMIC_DISPATCH(MultiplyPixel)(taps, flip, weights, channels, row,
-                                      epilogue, sums);
+void MultiplyDepthwise(const DepthwiseRun& run, const SumEpilogue& epilogue,
+                       int32_t* sums) {
+  HWY_DYNAMIC_DISPATCH(MultiplyPixels)(run, epilogue, sums);
 }
 
 }  // namespace ortolan::onednn

@@ -58,13 +58,24 @@ void MultiplyIntegers(const ByteRows& x, const IntegerWeights& weights,
                       IndexRange columns, const SumEpilogue& epilogue,
                       std::byte* scratch);
 
-// One pixel of a depthwise convolution, which is row `row` of the output. Each
-// of `taps` points to `channels` bytes. `weights` is [taps, channels], less
-// their zero points, so the epilogue's row factors go unused. `sums` has room
-// for the channels in whole strips.
-void MultiplyDepthwise(absl::Span<const uint8_t* const> taps, uint8_t flip,
-                       const int32_t* weights, int64_t channels, int64_t row,
-                       const SumEpilogue& epilogue, int32_t* sums);
+// Neighbouring pixels of a depthwise convolution.
+struct DepthwiseRun {
+  // Where the first pixel's taps are. Each further pixel's lie `step` bytes on.
+  absl::Span<const uint8_t* const> taps;
+  int64_t step = 0;
+  DataType type = DataType::kUint8;
+  int64_t channels = 0;
+  // Rows padded to whole strips: the values that the sums start from, then each
+  // tap's weights, less their zero points, in the low 16 bits.
+  const int32_t* weights = nullptr;
+  // Which rows of the output they are.
+  IndexRange pixels;
+};
+
+// Ignores the epilogue's row factors. `sums` has room for each pixel's channels
+// in whole strips.
+void MultiplyDepthwise(const DepthwiseRun& run, const SumEpilogue& epilogue,
+                       int32_t* sums);
 
 }  // namespace ortolan::onednn
 

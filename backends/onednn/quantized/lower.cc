@@ -1,20 +1,25 @@
 #include "backends/onednn/quantized/lower.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "backends/onednn/quantized/byte_format.h"
-#include "backends/onednn/quantized/channels_last.h"
 #include "backends/onednn/quantized/fused_ops.h"
 #include "runtime/ops/cast.h"
+#include "runtime/ops/channel_order.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/quantized/integer_products.h"
 #include "runtime/ops/shape.h"
+#include "runtime/passes/match.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::onednn {
@@ -24,11 +29,6 @@ using enum IntegerProductOp::Input;
 
 DataType TypeOf(const Graph& graph, ValueId value) {
   return graph.value(value).type.element;
-}
-
-bool IsBinary(const Node* node, BinaryKind kind) {
-  const auto* op = node == nullptr ? nullptr : node->As<BinaryOp>();
-  return op != nullptr && op->kind == kind;
 }
 
 // A QuantizeLinear or DequantizeLinear between floats and 8-bit integers, whose
@@ -238,7 +238,7 @@ void FuseScale(Graph& graph, Node* mul, int side) {
   ValueId x_scale = kNoValue;
   ValueId w_scale = mul->input(1 - side);
   if (const Node* scales = graph.producer(w_scale);
-      IsBinary(scales, BinaryKind::kMul)) {
+      Is(scales, BinaryKind::kMul)) {
     const int dynamic = IsDynamicScale(graph, scales->input(1));
     x_scale = scales->input(dynamic);
     w_scale = scales->input(1 - dynamic);
@@ -303,15 +303,90 @@ bool Undoes(const std::optional<Conversion>& x, const Conversion& y) {
          x->first.zero_point == y.first.zero_point;
 }
 
+// An 8-bit value as a function of another, which may be itself.
+struct Tabulated {
+  ValueId source;
+  ValueId table;
+};
+
+Tabulated Tabulate(Graph& graph, ValueId bytes) {
+  if (const Node* node = ProducerOf<ByteTableOp>(graph, bytes))
+    return {node->input(0), node->input(1)};
+  std::array<uint8_t, 256> levels;
+  std::iota(levels.begin(), levels.end(), 0);
+  const Tensor table = Tensor::Vector<uint8_t>(levels);
+  return {bytes,
+          graph.AddConstant(Tensor(TypeOf(graph, bytes), table.shape(),
+                                   table.mutable_data(), table.owner()))};
+}
+
+ValueId TableSource(const Graph& graph, ValueId bytes) {
+  const Node* node = ProducerOf<ByteTableOp>(graph, bytes);
+  return node != nullptr ? node->input(0) : bytes;
+}
+
+// Makes `quantize` look up the results of running the same nodes on every byte,
+// which constant folding then does. `unary` is null if it only requantises.
+void UseTable(Graph& graph, Node* quantize, const Conversion& x,
+              const Node* unary) {
+  const Tabulated input = Tabulate(graph, x.bytes);
+  const std::string op_type =
+      unary != nullptr ? unary->op_type : quantize->op_type;
+  if (unary != nullptr) quantize->name = unary->name;
+  ValueId table =
+      graph.Emit(quantize->name, "DequantizeLinear", MakeOp(DequantizeOp()),
+                 {input.table, x.scale, x.zero}, DataType::kFloat);
+  if (unary != nullptr)
+    table =
+        graph.Emit(unary->name, op_type, unary->op, {table}, DataType::kFloat);
+  table = graph.Emit(quantize->name, quantize->op_type, quantize->op,
+                     {table, quantize->input(1), quantize->input(2)},
+                     TypeOf(graph, quantize->output()));
+  graph.Rewrite(quantize, op_type, MakeOp(ByteTableOp()),
+                {input.source, table});
+}
+
+void FuseBinary(Graph& graph, Node* quantize, const Node& binary,
+                const Conversion& y, QuantizedRange clamp) {
+  const std::optional<Conversion> a =
+      DequantizedPerTensor(graph, binary.input(0));
+  const std::optional<Conversion> b =
+      DequantizedPerTensor(graph, binary.input(1));
+  if (!a || !b || a->type != b->type) return;
+  QuantizedBinaryOp op;
+  op.multiply = Is(&binary, BinaryKind::kMul);
+  op.a = a->first;
+  op.b = b->first;
+  op.y = y.first;
+  op.clamp = clamp;
+  const std::string op_type = op.multiply ? "QLinearMul" : "QLinearAdd";
+  quantize->name = binary.name;
+  const ValueId source = TableSource(graph, a->bytes);
+  if (source != TableSource(graph, b->bytes))
+    return graph.Rewrite(quantize, op_type, MakeOp(op), {a->bytes, b->bytes});
+  // As in x * sigmoid(x).
+  const ValueId table = graph.Emit(
+      binary.name, op_type, MakeOp(op),
+      {Tabulate(graph, a->bytes).table, Tabulate(graph, b->bytes).table},
+      y.type);
+  graph.Rewrite(quantize, op_type, MakeOp(ByteTableOp()), {source, table});
+}
+
 void FuseQuantize(Graph& graph, Node* node) {
   const std::optional<Conversion> y = Conversion::Match<QuantizeOp>(
       graph, node, node->input(0), node->output());
   if (!y || !y->per_tensor() ||
       node->As<QuantizeOp>()->precision != DataType::kFloat)
     return;
-  if (const auto x = DequantizedPerTensor(graph, node->input(0)); Undoes(x, *y))
-    return graph.ReplaceUses(node->output(), x->bytes);
+  if (const auto x = DequantizedPerTensor(graph, node->input(0))) {
+    return Undoes(x, *y) ? graph.ReplaceUses(node->output(), x->bytes)
+                         : UseTable(graph, node, *x, nullptr);
+  }
   const Node* source = graph.producer(node->input(0));
+  if (source != nullptr && source->As<UnaryOp>() != nullptr) {
+    if (const auto x = DequantizedPerTensor(graph, source->input(0)))
+      return UseTable(graph, node, *x, source);
+  }
   if (source != nullptr && OnlySelects(*source) &&
       graph.sole_consumer(node->input(0)) != nullptr) {
     const std::optional<Conversion> x =
@@ -331,25 +406,9 @@ void FuseQuantize(Graph& graph, Node* node) {
     inputs[kYZero] = y->zero;
     return Absorb(graph, node, *product, std::move(inputs), clamp);
   }
-  source = graph.producer(real);
-  if ((!IsBinary(source, BinaryKind::kAdd) &&
-       !IsBinary(source, BinaryKind::kMul)) ||
-      graph.sole_consumer(real) == nullptr)
-    return;
-  const std::optional<Conversion> a =
-      DequantizedPerTensor(graph, source->input(0));
-  const std::optional<Conversion> b =
-      DequantizedPerTensor(graph, source->input(1));
-  if (!a || !b) return;
-  QuantizedBinaryOp op;
-  op.multiply = IsBinary(source, BinaryKind::kMul);
-  op.a = a->first;
-  op.b = b->first;
-  op.y = y->first;
-  op.clamp = clamp;
-  node->name = source->name;
-  graph.Rewrite(node, op.multiply ? "QLinearMul" : "QLinearAdd", MakeOp(op),
-                {a->bytes, b->bytes});
+  source = graph.producer(IfPrivate(graph, real));
+  if (Is(source, BinaryKind::kAdd) || Is(source, BinaryKind::kMul))
+    FuseBinary(graph, node, *source, *y, clamp);
 }
 
 // An embedding table stays 8-bit, and only the gathered rows are dequantised.
@@ -370,13 +429,44 @@ void Fuse(Graph& graph) {
     if (node->op == nullptr) continue;
     UseIntegerProduct(graph, node);
     for (int side : {0, 1}) {
-      if (IsBinary(node, BinaryKind::kMul)) FuseScale(graph, node, side);
-      if (IsBinary(node, BinaryKind::kAdd)) FuseBias(graph, node, side);
+      if (Is(node, BinaryKind::kMul)) FuseScale(graph, node, side);
+      if (Is(node, BinaryKind::kAdd)) FuseBias(graph, node, side);
     }
     if (node->As<GatherOp>() != nullptr) GatherBeforeDequantizing(graph, node);
     if (node->As<QuantizeOp>() != nullptr) FuseQuantize(graph, node);
   }
   graph.Sort();
+}
+
+// Runs `op` in the node's place, between transposes.
+void RunChannelsLast(Graph& graph, Node* node, OpPtr op, int rank) {
+  std::vector<ValueId> inputs = node->inputs;
+  inputs[0] = graph.Emit(node->name, "Transpose",
+                         MakeOp(TransposeOp(ToChannelsLast(rank))), {inputs[0]},
+                         TypeOf(graph, inputs[0]));
+  const ValueId result =
+      graph.Emit(node->name, node->op_type, std::move(op), std::move(inputs),
+                 TypeOf(graph, node->output()));
+  graph.Rewrite(node, "Transpose", MakeOp(TransposeOp(ToChannelsFirst(rank))),
+                {result});
+}
+
+void PutChannelsLast(Graph& graph, Node* node) {
+  if (const auto* conv = node->As<IntegerConvOp>()) {
+    const Tensor* weights = graph.constant(node->input(kW));
+    if (conv->channels_last || weights == nullptr || weights->rank() < 3)
+      return;
+    IntegerConvOp op = *conv;
+    op.channels_last = true;
+    RunChannelsLast(graph, node, MakeOp(std::move(op)), weights->rank());
+  } else if (const auto* pool = node->As<PoolOp>();
+             pool != nullptr && OnlySelects(*node) &&
+             pool->window.kernel.size() == 2 &&
+             IsByte(TypeOf(graph, node->input(0)))) {
+    ByteMaxPoolOp op;
+    op.pool = *pool;
+    RunChannelsLast(graph, node, MakeOp(std::move(op)), 4);
+  }
 }
 
 bool IsQuantized(const Node* node) {
@@ -390,7 +480,7 @@ void LowerQuantized(Graph& graph, bool fuse) {
   if (std::ranges::none_of(graph.nodes(), IsQuantized)) return;
   graph.Sort();
   if (fuse) Fuse(graph);
-  PutQuantizedChannelsLast(graph);
+  for (Node* node : graph.nodes()) PutChannelsLast(graph, node);
   graph.Sort();
 }
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/ir/parse_context.h"
+#include "runtime/ops/channel_order.h"
 #include "runtime/ops/expansion.h"
-#include "runtime/ops/quantized/integer_products.h"
 
 namespace ortolan {
 namespace {
@@ -118,17 +118,17 @@ absl::StatusOr<OpPtr> ExpandGlobalAveragePool(ParseContext& context) {
 
 absl::StatusOr<OpPtr> ExpandAveragePool(ParseContext& context) {
   Expansion build(context);
-  const int64_t rank = std::ssize(context.Ints("kernel_shape")) + 2;
+  const int rank = static_cast<int>(context.Ints("kernel_shape").size()) + 2;
   const auto permute = [&](ValueId x, const Shape& permutation) {
     return context.Bool("channels_last")
                ? build.Transpose(x, {permutation.begin(), permutation.end()})
                : x;
   };
   const ValueId pooled = build.Emit(
-      "AveragePool", {permute(Dequantize(context, 0), ChannelsToFirst(rank))},
+      "AveragePool", {permute(Dequantize(context, 0), ToChannelsFirst(rank))},
       Forward(context, {"auto_pad", "ceil_mode", "count_include_pad",
                         "kernel_shape", "pads", "strides"}));
-  return Quantize(context, permute(pooled, ChannelsToLast(rank)), 3);
+  return Quantize(context, permute(pooled, ToChannelsLast(rank)), 3);
 }
 
 // Runs in float on the dequantised weights, so the input and the state are not

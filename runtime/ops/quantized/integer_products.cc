@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
-#include <numeric>
 #include <string_view>
 #include <utility>
 
 #include "runtime/ir/parse_context.h"
+#include "runtime/ops/channel_order.h"
 #include "runtime/ops/expansion.h"
 #include "runtime/ops/operand_checks.h"
 
@@ -144,7 +144,7 @@ absl::StatusOr<ConvGeometry> IntegerConvOp::Geometry(
   ABSL_RETURN_IF_ERROR(ExpectMinRank(operands, kX, kInputNames[kX], 3));
   const Shape& x = operands.shape(kX);
   return conv.Geometry(
-      channels_last ? Permute(x, ChannelsToFirst(std::ssize(x))) : x,
+      channels_last ? Permute(x, ToChannelsFirst(std::ssize(x))) : x,
       operands.shape(kW));
 }
 
@@ -159,22 +159,8 @@ absl::Status IntegerConvOp::Infer(InferContext& context) const {
   }
   const Shape shape = geometry.output_shape();
   return context.SetOutput(
-      0, channels_last ? Permute(shape, ChannelsToLast(std::ssize(shape)))
+      0, channels_last ? Permute(shape, ToChannelsLast(std::ssize(shape)))
                        : shape);
-}
-
-Shape ChannelsToLast(int64_t rank) {
-  Shape permutation(rank);
-  std::iota(permutation.begin() + 1, permutation.end(), 2);
-  permutation.back() = 1;
-  return permutation;
-}
-
-Shape ChannelsToFirst(int64_t rank) {
-  Shape permutation(rank);
-  std::iota(permutation.begin() + 1, permutation.end(), 0);
-  permutation[1] = rank - 1;
-  return permutation;
 }
 
 void RegisterIntegerProductOps(OpRegistry& registry) {

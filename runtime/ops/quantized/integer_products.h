@@ -57,10 +57,6 @@ struct IntegerConvOp : IntegerProductOp {
   bool channels_last = false;
 };
 
-// Permutations between [N, C, spatial...] and [N, spatial..., C].
-Shape ChannelsToLast(int64_t rank);
-Shape ChannelsToFirst(int64_t rank);
-
 void RegisterIntegerProductOps(OpRegistry& registry);
 
 }  // namespace ortolan

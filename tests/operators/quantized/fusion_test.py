@@ -144,6 +144,18 @@ def test_residual_block_stays_eight_bit_and_channels_last(zero):
     assert len(build.case(y).session("onednn").placements()) == 5
 
 
+@pytest.mark.parametrize("zero", [np.uint8(90), np.int8(-20)])
+@pytest.mark.parametrize("same_source", [True, False])
+def test_functions_of_one_byte_become_a_table(zero, same_source):
+    build = Builder()
+    x = dequantized_input(build, 5, 211, parameters=(X[0], zero))
+    unit = np.float32(1 / 255), zero.dtype.type(np.iinfo(zero.dtype).min)
+    gate = build("DequantizeLinear", build("QuantizeLinear", build("Sigmoid", x), *unit), *unit)
+    other = x if same_source else dequantized_input(build, 5, 211, parameters=(X[0], zero))
+    y = build("QuantizeLinear", build("Mul", other, gate), *X)
+    assert build.check(y) == ["Sigmoid"] * (not same_source) + ["QLinearMul"]
+
+
 def test_selection_between_different_scales_is_requantized():
     build = Builder()
     y = build("Transpose", dequantized_input(build, 3, 40))
