@@ -29,6 +29,7 @@ const KernelTable* NewTable() {
   AddMatMulKernels(*table);
   AddMatMulNBitsKernels(*table);
   AddQuantizedElementwiseKernels(*table);
+  AddQuantizedLstmKernels(*table);
   AddSoftmaxKernels(*table);
   AddTreeEnsembleKernels(*table);
   AddCommonKernels(*table);

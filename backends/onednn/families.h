@@ -15,6 +15,7 @@ void AddLinearModelKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddMatMulNBitsKernels(KernelTable& table);
 void AddQuantizedElementwiseKernels(KernelTable& table);
+void AddQuantizedLstmKernels(KernelTable& table);
 void AddSoftmaxKernels(KernelTable& table);
 void AddTreeEnsembleKernels(KernelTable& table);
 

@@ -22,6 +22,7 @@ const KernelTable* NewTable() {
   AddPoolingKernels(*table);
   AddProductKernels(*table);
   AddQuantizationKernels(*table);
+  AddQuantizedLstmKernels(*table);
   AddRecurrentKernels(*table);
   AddReductionKernels(*table);
   AddResizeKernels(*table);

@@ -20,6 +20,7 @@ void AddNormalizationKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);
 void AddProductKernels(KernelTable& table);
 void AddQuantizationKernels(KernelTable& table);
+void AddQuantizedLstmKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
 void AddResizeKernels(KernelTable& table);

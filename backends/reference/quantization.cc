@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <vector>
 
 #include "runtime/backend/kernel_table.h"
@@ -83,14 +81,8 @@ absl::Status RunDequantize(const DequantizeOp& op, RunContext& context) {
 absl::Status RunDynamicQuantize(const DynamicQuantizeOp& /*op*/,
                                 RunContext& context) {
   const absl::Span<const float> x = context.input(0).span<float>();
-  float low = 0;
-  float high = 0;
-  for (float value : x) {
-    low = std::isnan(value) ? value : std::min(low, value);
-    high = std::max(high, value);
-  }
-  const auto [scale, zero_point] =
-      DynamicQuantizeOp::WriteParameters(low, high, context);
+  const auto [scale, zero_point] = DynamicQuantizeOp::ParametersOf(x);
+  DynamicQuantizeOp::Write({scale, zero_point}, context);
   for (size_t i = 0; i < x.size(); ++i) {
     context.output(0).mutable_data<uint8_t>()[i] =
         QuantizedRange{0, 255}.Quantize(x[i] / scale, zero_point);

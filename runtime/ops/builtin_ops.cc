@@ -26,6 +26,7 @@
 #include "runtime/ops/quantized/block_weights.h"
 #include "runtime/ops/quantized/expansions.h"
 #include "runtime/ops/quantized/integer_products.h"
+#include "runtime/ops/quantized/lstm.h"
 #include "runtime/ops/quantized/quantize.h"
 #include "runtime/ops/recurrent.h"
 #include "runtime/ops/reduction.h"
@@ -66,6 +67,7 @@ const OpRegistry* NewRegistry() {
   RegisterProductOps(*registry);
   RegisterQuantizeOps(*registry);
   RegisterQuantizedExpansions(*registry);
+  RegisterQuantizedLstmOps(*registry);
   RegisterRecurrentOps(*registry);
   RegisterReductionOps(*registry);
   RegisterResizeOps(*registry);

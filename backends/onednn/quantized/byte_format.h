@@ -21,6 +21,14 @@ inline uint8_t SignFlip(DataType type) {
   return type == DataType::kInt8 ? 0x80 : 0;
 }
 
+// Calls `body` with a zero of this integer type, which has 8 or 16 bits.
+template <typename Body>
+void WithLevelType(DataType type, Body body) {
+  if (type == DataType::kUint8) return body(uint8_t{});
+  if (type == DataType::kInt8) return body(int8_t{});
+  type == DataType::kUint16 ? body(uint16_t{}) : body(int16_t{});
+}
+
 // How scaled values become bytes.
 struct ByteFormat {
   ByteFormat() = default;

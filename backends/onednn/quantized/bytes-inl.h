@@ -25,10 +25,10 @@ HWY_INLINE hn::Vec<D> LoadSome(D d, const hn::TFromD<D>* values, size_t count) {
                                : hn::LoadN(d, values, count);
 }
 
-// Up to one vector of int8_t or uint8_t, widened to D's lanes.
-template <class D, typename Byte>
-HWY_INLINE hn::Vec<D> LoadWidened(D d, const Byte* bytes, size_t count) {
-  return hn::PromoteTo(d, LoadSome(hn::Rebind<Byte, D>(), bytes, count));
+// Up to one vector of narrower integers, widened to D's lanes.
+template <class D, typename Level>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const Level* levels, size_t count) {
+  return hn::PromoteTo(d, LoadSome(hn::Rebind<Level, D>(), levels, count));
 }
 
 // As ForEachVector, for lanes of any width.

@@ -1,11 +1,14 @@
 // Quantisation, dequantisation, and arithmetic and pooling on 8-bit tensors.
 
+#include "backends/onednn/quantized/elementwise.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 
+#include "backends/onednn/quantized/byte_format.h"
 #include "backends/onednn/quantized/fused_ops.h"
 #include "runtime/backend/kernel_table.h"
 #include "runtime/base/thread_pool.h"
@@ -32,23 +35,44 @@ void QuantizeFloats(const float* x, int64_t count, float scale,
   });
 }
 
-template <typename Byte>
-HWY_INLINE Floats LoadLevels(const Byte* x, size_t lanes) {
+template <typename Level>
+HWY_INLINE Floats LoadLevels(const Level* x, size_t lanes) {
   return hn::ConvertTo(kFloats, LoadWidened(kInts, x, lanes));
 }
 
-void DequantizeBytes(const Tensor& x, IndexRange range, float scale,
-                     int32_t zero_point, float* y) {
-  const auto dequantize = [&](const auto* bytes) HWY_ATTR {
+void DequantizeLevels(const Tensor& x, IndexRange range, float scale,
+                      int32_t zero_point, float* y) {
+  WithLevelType(x.type(), [&]<typename Level>(Level) HWY_ATTR {
+    const Level* levels = x.data<Level>() + range.begin;
     ForEachVector(range.size(), [=](size_t i, size_t lanes) HWY_ATTR {
-      StoreUpTo(hn::Mul(hn::Sub(LoadLevels(bytes + i, lanes),
+      StoreUpTo(hn::Mul(hn::Sub(LoadLevels(levels + i, lanes),
                                 Splat(static_cast<float>(zero_point))),
                         Splat(scale)),
                 y + i, lanes);
     });
-  };
-  x.type() == DataType::kInt8 ? dequantize(x.data<int8_t>() + range.begin)
-                              : dequantize(x.data<uint8_t>() + range.begin);
+  });
+}
+
+void QuantizeLevels(const float* x, IndexRange range, float scale,
+                    int32_t zero_point, const Tensor& y) {
+  if (IsByte(y.type()))
+    return QuantizeFloats(x, range.size(), scale,
+                          ByteFormat(y.type(), zero_point),
+                          y.mutable_data<uint8_t>() + range.begin);
+  const QuantizedRange limits = QuantizedRange::Of(y.type());
+  const Floats low = Splat(static_cast<float>(limits.low - zero_point));
+  const Floats high = Splat(static_cast<float>(limits.high - zero_point));
+  const hn::Rebind<uint16_t, FloatTag> d16;
+  uint16_t* levels = y.mutable_data<uint16_t>() + range.begin;
+  ForEachVector(range.size(), [=](size_t i, size_t lanes) HWY_ATTR {
+    const Floats scaled = hn::Min(
+        hn::Max(hn::Div(LoadUpTo(x + i, lanes), Splat(scale)), low), high);
+    const auto level =
+        hn::Add(hn::NearestInt(scaled), hn::Set(kInts, zero_point));
+    hn::StoreN(
+        hn::TruncateTo(d16, hn::BitCast(hn::ScalableTag<uint32_t>(), level)),
+        d16, levels + i, lanes);
+  });
 }
 
 void LookUpBytes(const uint8_t* x, int64_t count, const uint8_t* table,
@@ -174,55 +198,56 @@ namespace ortolan::onednn {
 namespace {
 
 HWY_EXPORT(CombineBytes);
-HWY_EXPORT(DequantizeBytes);
+HWY_EXPORT(DequantizeLevels);
 HWY_EXPORT(FindRange);
 HWY_EXPORT(LookUpBytes);
 HWY_EXPORT(MaxPoolRow);
 HWY_EXPORT(QuantizeFloats);
+HWY_EXPORT(QuantizeLevels);
 
-int32_t ByteAt(const Tensor& tensor, int64_t index) {
-  const uint8_t flip = SignFlip(tensor.type());
-  return (tensor.data<uint8_t>()[index] ^ flip) - flip;
+bool IsLevelType(DataType type) {
+  return IsInteger(type) && (ElementBits(type) == 8 || ElementBits(type) == 16);
 }
 
+template <typename Level>
 int32_t ZeroPoint(const Operands& operands, int64_t index) {
-  return operands.has_input(2) ? ByteAt(operands.input(2), index) : 0;
+  return operands.has_input(2) ? operands.input(2).data<Level>()[index] : 0;
 }
 
 void QuantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
   const float* x = operands.input(0).data<float>() + run.elements.begin;
   const float* scales = operands.input(1).data<float>() + run.parameter;
-  const DataType type = operands.output(0).type();
-  uint8_t* y = operands.output(0).mutable_data<uint8_t>() + run.elements.begin;
-  if (run.step == 0) {
-    return HWY_DYNAMIC_DISPATCH(QuantizeFloats)(
-        x, run.elements.size(), *scales,
-        ByteFormat(type, ZeroPoint(operands, run.parameter)), y);
-  }
-  const QuantizedRange range = QuantizedRange::Of(type);
-  for (int64_t i = 0; i < run.elements.size(); ++i)
-    y[i] = range.Quantize(x[i] / scales[i],
-                          ZeroPoint(operands, run.parameter + i));
+  const Tensor& y = operands.output(0);
+  WithLevelType(y.type(), [&]<typename Level>(Level) {
+    if (run.step == 0)
+      return HWY_DYNAMIC_DISPATCH(QuantizeLevels)(
+          x, run.elements, *scales, ZeroPoint<Level>(operands, run.parameter),
+          y);
+    const QuantizedRange range = QuantizedRange::Of(y.type());
+    Level* levels = y.mutable_data<Level>() + run.elements.begin;
+    for (int64_t i = 0; i < run.elements.size(); ++i)
+      levels[i] = range.Quantize(x[i] / scales[i],
+                                 ZeroPoint<Level>(operands, run.parameter + i));
+  });
 }
 
 void DequantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
-  const uint8_t* x = operands.input(0).data<uint8_t>() + run.elements.begin;
+  const Tensor& x = operands.input(0);
   const float* scales = operands.input(1).data<float>() + run.parameter;
   float* y = operands.output(0).mutable_data<float>() + run.elements.begin;
-  const int64_t count = run.elements.size();
-  if (run.step == 0) {
-    return HWY_DYNAMIC_DISPATCH(DequantizeBytes)(
-        operands.input(0), run.elements, *scales,
-        ZeroPoint(operands, run.parameter), y);
-  }
-  const uint8_t flip = SignFlip(operands.type(0));
-  const uint8_t* zeros = operands.has_input(2)
-                             ? operands.input(2).data<uint8_t>() + run.parameter
+  WithLevelType(x.type(), [&]<typename Level>(Level) {
+    if (run.step == 0)
+      return HWY_DYNAMIC_DISPATCH(DequantizeLevels)(
+          x, run.elements, *scales, ZeroPoint<Level>(operands, run.parameter),
+          y);
+    const Level* levels = x.data<Level>() + run.elements.begin;
+    const Level* zeros = operands.has_input(2)
+                             ? operands.input(2).data<Level>() + run.parameter
                              : nullptr;
-  for (int64_t i = 0; i < count; ++i)
-    y[i] = static_cast<float>((x[i] ^ flip) -
-                              (zeros == nullptr ? flip : zeros[i] ^ flip)) *
-           scales[i];
+    for (int64_t i = 0; i < run.elements.size(); ++i)
+      y[i] = static_cast<float>(levels[i] - (zeros == nullptr ? 0 : zeros[i])) *
+             scales[i];
+  });
 }
 
 Kernel RunByRuns(const LinearQuantizationOp& op,
@@ -243,16 +268,17 @@ absl::StatusOr<Kernel> CreateQuantize(const QuantizeOp& op,
                                       const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(request.RequireType(0, DataType::kFloat));
   ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
-  if (!IsByte(request.output_type(0)) || op.precision != DataType::kFloat)
-    return Unsupported("it does not quantise to 8-bit integers in float");
+  if (!IsLevelType(request.output_type(0)) || op.precision != DataType::kFloat)
+    return Unsupported("it does not quantise to 8 or 16 bits in float");
   return RunByRuns(op, QuantizeRun);
 }
 
 absl::StatusOr<Kernel> CreateDequantize(const DequantizeOp& op,
                                         const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
-  if (!IsByte(request.type(0)) || request.output_type(0) != DataType::kFloat)
-    return Unsupported("it does not turn 8-bit integers into floats");
+  if (!IsLevelType(request.type(0)) ||
+      request.output_type(0) != DataType::kFloat)
+    return Unsupported("it does not turn 8 or 16 bits into floats");
   return RunByRuns(op, DequantizeRun);
 }
 
@@ -273,7 +299,8 @@ absl::Status RunDynamicQuantize(const DynamicQuantizeOp& /*op*/,
   for (int thread = 1; thread < context.threads(); ++thread)
     widen(ranges[0], ranges[thread]);
   const DynamicQuantizeOp::Parameters parameters =
-      DynamicQuantizeOp::WriteParameters(ranges[0][0], ranges[0][1], context);
+      DynamicQuantizeOp::ParametersOf(ranges[0][0], ranges[0][1]);
+  DynamicQuantizeOp::Write(parameters, context);
   context.ParallelRanges(x.size(), 1, [&](IndexRange part, int) {
     HWY_DYNAMIC_DISPATCH(QuantizeFloats)(
         x.data<float>() + part.begin, part.size(), parameters.scale,
@@ -353,6 +380,18 @@ absl::Status RunByteMaxPool(const ByteMaxPoolOp& op, RunContext& context) {
 }
 
 }  // namespace
+
+DynamicQuantizeOp::Parameters QuantizeDynamically(absl::Span<const float> x,
+                                                  uint8_t* y) {
+  const auto [low, high] =
+      HWY_DYNAMIC_DISPATCH(FindRange)(x.data(), std::ssize(x));
+  const DynamicQuantizeOp::Parameters parameters =
+      DynamicQuantizeOp::ParametersOf(low, high);
+  HWY_DYNAMIC_DISPATCH(QuantizeFloats)(
+      x.data(), std::ssize(x), parameters.scale,
+      ByteFormat(DataType::kUint8, parameters.zero_point), y);
+  return parameters;
+}
 
 void AddQuantizedElementwiseKernels(KernelTable& table) {
   table.Add(CreateDequantize);

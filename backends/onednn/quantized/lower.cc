@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/onednn/quantized/byte_format.h"
+#include "backends/onednn/quantized/four_bit_weights.h"
 #include "backends/onednn/quantized/fused_ops.h"
 #include "runtime/ops/cast.h"
 #include "runtime/ops/channel_order.h"
@@ -428,6 +429,7 @@ void Fuse(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (node->op == nullptr) continue;
     UseIntegerProduct(graph, node);
+    KeepWeightsFourBit(graph, node);
     for (int side : {0, 1}) {
       if (Is(node, BinaryKind::kMul)) FuseScale(graph, node, side);
       if (Is(node, BinaryKind::kAdd)) FuseBias(graph, node, side);

@@ -131,38 +131,6 @@ absl::StatusOr<OpPtr> ExpandAveragePool(ParseContext& context) {
   return Quantize(context, permute(pooled, ToChannelsLast(rank)), 3);
 }
 
-// Runs in float on the dequantised weights, so the input and the state are not
-// rounded.
-absl::StatusOr<OpPtr> ExpandDynamicQuantizeLstm(ParseContext& context) {
-  Expansion build(context);
-  // Weights are [directions, inputs, gates], and their parameters [directions]
-  // or [directions, gates].
-  const auto dequantize = [&](int weights, int scale) {
-    const auto real = [&](int i) {
-      return build.Cast(context.input(i), DataType::kFloat);
-    };
-    const int64_t directions =
-        context.String("direction", "forward") == "bidirectional" ? 2 : 1;
-    const auto parameter = [&](int i) {
-      return build.Reshape(real(i), {directions, 1, -1});
-    };
-    return build.Transpose(
-        build.Emit("Mul",
-                   {build.Emit("Sub", {real(weights), parameter(scale + 1)}),
-                    parameter(scale)}),
-        {0, 2, 1});
-  };
-  std::vector<ValueId> inputs = {context.input(0), dequantize(1, 8),
-                                 dequantize(2, 10)};
-  for (int i = 3; i < 8; ++i) inputs.push_back(context.input(i));
-  const std::vector<ValueId> outputs = context.EmitMany(
-      "LSTM", std::move(inputs), 3,
-      Forward(context, {"activation_alpha", "activation_beta", "activations",
-                        "clip", "direction", "hidden_size", "input_forget"}));
-  for (int i = 0; i < 3; ++i) context.BindOutput(i, outputs[i]);
-  return Expanded();
-}
-
 }  // namespace
 
 void RegisterQuantizedExpansions(OpRegistry& registry) {
@@ -188,12 +156,6 @@ void RegisterQuantizedExpansions(OpRegistry& registry) {
       kMicrosoftDomain, "QLinearWhere", ExpandWhere,
       "condition:bool, x:T, x_scale:float, x_zero_point:T, y:T, y_scale:float, "
       "y_zero_point:T, z_scale:float, z_zero_point:T -> z:T; T=int8|uint8");
-  registry.Add(kMicrosoftDomain, "DynamicQuantizeLSTM",
-               ExpandDynamicQuantizeLstm,
-               "x:float, w:Q, r:Q, b?:float, sequence_lens?:int32, "
-               "initial_h?:float, initial_c?:float, p?:float, w_scale:float, "
-               "w_zero_point:Q, r_scale:float, r_zero_point:Q -> y?:float, "
-               "y_h?:float, y_c?:float; Q=int8|uint8");
 }
 
 }  // namespace ortolan

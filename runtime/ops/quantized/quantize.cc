@@ -109,14 +109,28 @@ absl::Status LinearQuantizationOp::Infer(InferContext& context) const {
   return context.SetOutput(0, context.shape(0));
 }
 
-DynamicQuantizeOp::Parameters DynamicQuantizeOp::WriteParameters(
-    float low, float high, const Operands& operands) {
+DynamicQuantizeOp::Parameters DynamicQuantizeOp::ParametersOf(float low,
+                                                              float high) {
   const float scale = high == low ? 1 : (high - low) / 255;
-  const int32_t zero_point = QuantizedRange{0, 255}.Quantize(-low / scale, 0);
-  if (operands.has_output(1)) *operands.output(1).mutable_data<float>() = scale;
+  return {scale, QuantizedRange{0, 255}.Quantize(-low / scale, 0)};
+}
+
+DynamicQuantizeOp::Parameters DynamicQuantizeOp::ParametersOf(
+    absl::Span<const float> x) {
+  float low = 0;
+  float high = 0;
+  for (float value : x) {
+    low = std::isnan(value) ? value : std::min(low, value);
+    high = std::max(high, value);
+  }
+  return ParametersOf(low, high);
+}
+
+void DynamicQuantizeOp::Write(Parameters parameters, const Operands& operands) {
+  if (operands.has_output(1))
+    *operands.output(1).mutable_data<float>() = parameters.scale;
   if (operands.has_output(2))
-    *operands.output(2).mutable_data<uint8_t>() = zero_point;
-  return {scale, zero_point};
+    *operands.output(2).mutable_data<uint8_t>() = parameters.zero_point;
 }
 
 absl::Status DynamicQuantizeOp::Infer(InferContext& context) const {

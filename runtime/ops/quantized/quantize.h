@@ -76,10 +76,11 @@ struct DynamicQuantizeOp : Op {
     float scale;
     int32_t zero_point;
   };
-  // Chooses them for elements in [low, high], a range that includes zero, and
-  // writes outputs 1 and 2.
-  static Parameters WriteParameters(float low, float high,
-                                    const Operands& operands);
+  // For elements in [low, high], a range that includes zero.
+  static Parameters ParametersOf(float low, float high);
+  static Parameters ParametersOf(absl::Span<const float> x);
+  // Writes outputs 1 and 2.
+  static void Write(Parameters parameters, const Operands& operands);
 
   absl::Status Infer(InferContext& context) const override;
 };

@@ -1,5 +1,6 @@
 """The rewrites of quantised patterns, and their near misses, against the graph as written."""
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -218,6 +219,22 @@ def test_dynamic_convolution(bias, fused):
     )
     y = build("Add", build("Mul", sums, build("Mul", x_scale, scales())), normal(*bias))
     assert (build.check(y) == ["DynamicQuantizeLinear", "ConvInteger"]) == fused
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+@pytest.mark.parametrize("with_zeros", [False, True])
+@pytest.mark.parametrize(
+    ("axis", "block", "fused"), [(0, 16, True), (1, 16, False), (0, 24, False)]
+)
+def test_blocked_weights_stay_four_bit(dtype, with_zeros, axis, block, fused):
+    build = Builder()
+    shape = [41, 41]
+    weights = levels(*shape, bits=4).astype(dtype)
+    shape[axis] = -(-41 // block)
+    zeros = [levels(*shape, bits=4).astype(dtype)] * with_zeros
+    w = build("DequantizeLinear", weights, scales(*shape), *zeros, axis=axis, block_size=block)
+    y = build("MatMul", build.input(normal(2, 41)), w)
+    assert (build.check(y) == ["MatMulNBits"]) == fused
 
 
 def test_embedding_table_stays_eight_bit():

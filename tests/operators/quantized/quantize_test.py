@@ -174,29 +174,3 @@ def test_concat_and_where():
         node("QLinearWhere", normal(3, 40) > 0, *a, *b, *y, domain=MICROSOFT),
     ):
         expect_levels(case, *case.from_ort())
-
-
-@pytest.mark.parametrize(("directions", "per_gate"), [(1, False), (2, True)])
-def test_dynamic_lstm(directions, per_gate):
-    shape = (directions, 32) if per_gate else (directions,)
-    parameters = scales(*shape, about=0.005), np.zeros(shape, np.int8)
-    weights = [levels(directions, size, 32, dtype=np.int8, bits=7) for size in (6, 8)]
-    case = node(
-        "DynamicQuantizeLSTM",
-        normal(5, 2, 6),
-        *weights,
-        normal(directions, 64),
-        None,
-        None,
-        None,
-        None,
-        *parameters,
-        *parameters,
-        outputs=3,
-        constants=[1, 2, 3, 8, 9, 10, 11],
-        domain=MICROSOFT,
-        hidden_size=8,
-        direction="bidirectional" if directions == 2 else "forward",
-    )
-    # ONNX Runtime rounds the input and the state to 8 bits, and Ortolan does not.
-    case.matches_ort(2e-2)
