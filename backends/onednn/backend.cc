@@ -46,6 +46,7 @@ const KernelTable* NewTable() {
   AddReductionKernels(*table);
   AddTopKKernels(*table);
   AddChannelMomentKernels(*table);
+  AddDeformConvKernels(*table);
   return table;
 }
 

@@ -40,6 +40,7 @@ void AddUnfoldBlocksKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);
 void AddAttentionKernels(KernelTable& table);
 void AddChannelMomentKernels(KernelTable& table);
+void AddDeformConvKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

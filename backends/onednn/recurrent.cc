@@ -4,7 +4,6 @@
 #include "runtime/ops/recurrent.h"
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 
 #include "backends/onednn/gemm.h"
@@ -256,6 +255,11 @@ class RecurrentStep {
         share.direction * layout_.gates * layout_.padded + share.units.begin;
     const int64_t real_units =
         std::min(share.units.end, g_.hidden) - share.units.begin;
+    const float* peepholes =
+        context.has_input(RecurrentOp::kPeepholes)
+            ? context.input(RecurrentOp::kPeepholes).data<float>() +
+                  share.direction * 3 * g_.hidden + share.units.begin
+            : nullptr;
     for (int64_t sample = share.samples.begin; sample < share.samples.end;
          ++sample) {
       const int64_t length = RecurrentOp::Length(context, sample, g_.steps);
@@ -267,7 +271,7 @@ class RecurrentStep {
           (share.direction * g_.batch + sample) * layout_.padded +
           share.units.begin;
       const GateRow row = {
-          .units = share.units.size(),
+          .units = real_units,
           .from_input = buffers.from_input +
                         g_.InputRow(time, sample) * layout_.columns + column,
           .from_hidden =
@@ -275,9 +279,11 @@ class RecurrentStep {
           .gate_stride = layout_.padded,
           .previous = buffers.hidden[step % 2] + state,
           .hidden = buffers.hidden[1 - step % 2] + state,
-          .cell = buffers.cell + state};
+          .cell = buffers.cell + state,
+          .peepholes = peepholes,
+          .peephole_stride = g_.hidden};
       if (running) {
-        RunGates(kind, row);
+        RunGates(op_, share.direction, kind, row);
       } else {
         std::copy_n(row.previous, row.units, row.hidden);
       }
@@ -329,11 +335,6 @@ absl::StatusOr<std::shared_ptr<void>> PackConstants(
 absl::StatusOr<Kernel> CreateRecurrent(const RecurrentOp& op,
                                        const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(request.RequireType(RecurrentOp::kX, DataType::kFloat));
-  if (!op.HasDefaultFunctions())
-    return Unsupported("the activations are not the default ones");
-  if (std::isfinite(op.clip) || op.input_forget ||
-      request.has_input(RecurrentOp::kPeepholes))
-    return Unsupported("it has clipping, coupled gates or peepholes");
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> packed,
                         PackConstants(op, request));
   return Kernel{.prepare =

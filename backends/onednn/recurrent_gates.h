@@ -1,13 +1,15 @@
-// The element-wise part of a recurrent step, with the default activations.
+// The element-wise part of a recurrent step.
 
 #ifndef ORTOLAN_BACKENDS_ONEDNN_RECURRENT_GATES_H_
 #define ORTOLAN_BACKENDS_ONEDNN_RECURRENT_GATES_H_
 
 #include <cstdint>
 
+#include "runtime/ops/recurrent.h"
+
 namespace ortolan::onednn {
 
-// Some units of one sample. Their count is a multiple of the vector length.
+// Some units of one sample. All but the peepholes are padded to whole vectors.
 struct GateRow {
   int64_t units = 0;
   // What the input and the previous state add to each gate, biases included.
@@ -19,6 +21,9 @@ struct GateRow {
   float* hidden = nullptr;
   // An LSTM's cell state, or where a GRU keeps its reset state.
   float* cell = nullptr;
+  // May be null.
+  const float* peepholes = nullptr;
+  int64_t peephole_stride = 0;
 };
 
 enum class GateStep : uint8_t {
@@ -31,7 +36,8 @@ enum class GateStep : uint8_t {
   kGruUpdate,
 };
 
-void RunGates(GateStep step, const GateRow& row);
+void RunGates(const RecurrentOp& op, int64_t direction, GateStep step,
+              const GateRow& row);
 
 }  // namespace ortolan::onednn
 

@@ -54,8 +54,7 @@ class Cell {
       : op_(op),
         size_(g.hidden),
         input_size_(g.input_size),
-        functions_(op.functions.data() +
-                   direction * std::ssize(op.functions) / g.directions) {
+        functions_(op.FunctionsOf(direction)) {
     auto read = [&](int input, int64_t count) {
       const Vector all = ReadOrZeros(context, input, g.directions * count);
       return Vector(all.begin() + direction * count,

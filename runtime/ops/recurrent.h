@@ -80,7 +80,9 @@ struct RecurrentOp : Op {
   bool RunsBackward(int64_t direction) const {
     return reverse || direction == 1;
   }
-  bool HasDefaultFunctions() const;
+  const GateFunction* FunctionsOf(int64_t direction) const {
+    return functions.data() + direction * functions.size() / 2;
+  }
 
   // For operands that have passed Infer.
   RecurrentGeometry Geometry(const Operands& operands) const;

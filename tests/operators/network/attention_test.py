@@ -161,6 +161,17 @@ def test_group_query_attention(queries, past, totals, extra, attributes):
     grouped(queries, past, totals, *extra, **attributes).matches_ort()
 
 
+def test_group_query_attention_in_half_precision():
+    q, k, v, past = (
+        normal(*shape, dtype=np.float16, seed=i)
+        for i, shape in enumerate([(1, 1, 96), (1, 1, 32), (1, 1, 32), (1, 2, 9, 16)])
+    )
+    inputs = q, k, v, past, past, int32s(9), np.int32(10), np.float16(COS), np.float16(SIN)
+    attributes = {"num_heads": 6, "kv_num_heads": 2, "do_rotary": 1}
+    # One unit in the last place of a float16.
+    microsoft("GroupQueryAttention", *inputs, outputs=3, **attributes).matches_ort(2**-10)
+
+
 def test_group_query_attention_with_positions_and_a_bias():
     positions = ints(3, 9, 1, 4).reshape(1, 4)
     grouped(4, 9, [13], COS, SIN, positions, normal(1, 6, 4, 13), do_rotary=1).matches_ort()

@@ -81,7 +81,22 @@ def test_optional_operands(op_type):
     ],
 )
 def test_lstm_variants(attributes):
-    recurrent("LSTM", [*operands("LSTM", 4, 2, 7, 1), normal(1, 21)], **attributes).matches_ort()
+    both_ways = {
+        name: 2 * value if isinstance(value, list) else value for name, value in attributes.items()
+    }
+    inputs = *operands("LSTM", 4, 2, 21, 2), normal(2, 63)
+    case = recurrent("LSTM", inputs, direction="bidirectional", **both_ways)
+    case.matches_ort()
+    assert case.is_tuned()
+
+
+@pytest.mark.parametrize("first, second", [("Relu", "Softplus"), ("Affine", "ThresholdedRelu")])
+def test_each_direction_has_its_own_activation(first, second):
+    parameters = {"activation_alpha": [0.5, 0.2], "activation_beta": [0.1, 0.0]}
+    inputs = operands("RNN", 4, 2, 7, 2)
+    recurrent(
+        "RNN", inputs, direction="bidirectional", activations=[first, second], **parameters
+    ).matches_ort()
 
 
 @pytest.mark.parametrize("op_type", GATES)

@@ -75,6 +75,20 @@ def test_deform_conv():
     ).matches_specification()
 
 
+def test_deform_conv_without_offsets_is_conv():
+    x, weights = normal(1, 5, 19, 23), normal(9, 5, 3, 3)
+    case = node(
+        "DeformConv",
+        x,
+        weights,
+        np.zeros((1, 18, 15, 21), np.float32),
+        dilations=[2, 1],
+        constants=[1],
+    )
+    case.expect(*node("Conv", x, weights, dilations=[2, 1]).from_ort())
+    assert case.is_tuned()
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int64, np.complex64])
 def test_col2im(dtype):
     columns = np.round(normal(2, 12, 21, scale=9))
