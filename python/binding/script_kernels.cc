@@ -169,6 +169,8 @@ class Invocation {
     int overflow = 0;
     const int64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
     if (overflow != 0) return false;
+    if (type == DataType::kFloat)
+      return SetScalar(index, static_cast<float>(value));
     if (type == DataType::kInt32)
       return std::in_range<int32_t>(value) &&
              SetScalar(index, static_cast<int32_t>(value));

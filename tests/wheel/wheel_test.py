@@ -152,6 +152,11 @@ def test_the_drop_in_library_serves_a_c_program(from_checkout):
     assert output == "released\n" * 3
 
 
+def test_compiles_and_exports_a_hybrid_module(from_checkout, tmp_path):
+    assert "without Python" in from_checkout.python(ROOT / "examples/hybrid/scorer.py", tmp_path)
+    assert (tmp_path / "libkernels.so").exists()
+
+
 def test_has_the_licenses_of_what_it_bundles(from_checkout):
     files = from_checkout.folder.glob("lib/*/site-packages/ortolan-*.dist-info/**/licenses/*/*")
     packages = {file.parent.name for file in files}

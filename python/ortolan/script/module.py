@@ -1,5 +1,6 @@
 """The base of every hybrid module."""
 
+import functools
 import inspect
 import os
 import shutil
@@ -84,10 +85,12 @@ class BasePyModule:
             graph.lower(cls._library)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # `BasePyModule(Module, device)`, and the like for a subclass that is no module itself.
+        # `BasePyModule(Module, device)`, and the like for a subclass.
         other = args[0] if args else kwargs.get("ir_mod")
-        if isinstance(other, type) and issubclass(other, BasePyModule) and not cls._members:
-            cls = _combine(cls, other)
+        if isinstance(other, type) and issubclass(other, BasePyModule) and other not in cls.__mro__:
+            cls = _combine(cls, other)  # type: ignore[arg-type]
+        if "_members" not in vars(cls):
+            cls._assemble()
         self = super().__new__(cls)
         if cls._library.names:
             cls._library.load()
@@ -237,17 +240,21 @@ class BasePyModule:
 _BOOKKEEPING = {"pyfuncs", "_members", "_kernels", "_graphs", "_library", "__dict__", "__weakref__"}
 
 
+@functools.cache
 def _combine(base: type[Any], module: type[BasePyModule]) -> Any:
     """The class of `base(module, device)`."""
+
+    if "_members" not in vars(module):
+        module._assemble()
 
     def initialise(self: BasePyModule, ir_mod: Any, device: Any = None, target: Any = None) -> None:
         BasePyModule.__init__(self, ir_mod, device)
         takes_device = len(inspect.signature(module.__init__).parameters) > 1
         module.__init__(self, *[self.device] * takes_device)
 
-    if base is BasePyModule:
-        return type(module.__name__, (module,), {"__init__": initialise, "__doc__": module.__doc__})
-    return type(base.__name__, (base, module), {})
+    body = {"__init__": initialise, "__doc__": module.__doc__, "_members": module._members}
+    adapted = type(module.__name__, (module,), body)
+    return adapted if base is BasePyModule else type(base.__name__, (base, adapted), {})
 
 
 def _annotated_sizes(function: Callable[..., Any], args: Sequence[Any]) -> dict[str, Any]:

@@ -143,6 +143,12 @@ def test_a_failing_compiler_is_reported(monkeypatch):
         make_module(0.75)()
 
 
+def test_the_baseline_instruction_set_gives_the_same_bits(monkeypatch):
+    expected = Exported().main(X)
+    monkeypatch.setattr(ortolan._native, "best_instruction_set", lambda: 0)
+    assert_array_equal(make_module(0.5)().main(X), expected)
+
+
 def test_a_damaged_library_is_rebuilt(monkeypatch, tmp_path):
     intact = Exported._library.load()
     (tmp_path / "kernels").mkdir()

@@ -229,6 +229,17 @@ def test_three_kernel_pipeline(module, n):
     assert_array_equal(module.pipeline(x), np.sqrt(np.maximum(x * 4, 0))[::-1])
 
 
+def test_every_length_and_alignment(module):
+    for n in range(170):
+        x = floats(n)
+        for start in range(1, 17):
+            memory = np.full(200, -1, np.float32)
+            expected = memory.copy()
+            expected[start : start + n] = np.sqrt(np.maximum(x, 0))
+            module.root(x, memory[start : start + n])
+            assert (memory == expected).all(), (n, start)
+
+
 def test_two_dimensions(module):
     x = floats(5, 19)
     padded = np.pad(x, 1)

@@ -54,6 +54,13 @@ class Hybrid(BasePyModule):
         return R.reshape(kept, (1, "kept")) / total
 
     @R.function
+    def effects(x: Vector):
+        R.call_py_func("step", (x,), out_sinfo=Vector)
+        if R.sum(x) > 0:
+            R.call_py_func("step", (x * 2,), out_sinfo=Vector)
+        return -x
+
+    @R.function
     def twice(x: Vector):
         return R.call_dps_packed("repeat", (x,), out_sinfo=R.Tensor(("2 * n",), "float32"))
 
@@ -78,11 +85,15 @@ def test_a_class_needs_no_base_and_keeps_its_constructor():
         def scale(self, x):
             return x * self.factor
 
+    class Wrapper(BasePyModule):
+        def __init__(self, module):
+            super().__init__(module, ortolan.cpu())
+
+    assert Wrapper(Plain).scale(2) == 6
     assert Plain().scale(2) == BasePyModule(Plain, ortolan.cpu()).call_py_func("scale", [2]) == 6
 
 
 def test_a_subclass_replaces_functions():
-    @I.ir_module
     class Child(Hybrid):
         @I.pyfunc
         def shift(self, x):
@@ -100,7 +111,7 @@ def test_reflection():
     assert module.extra(-1) == 1 and module.get_function("offset") is None
     assert module.list_functions() == {
         "tir": [],
-        "relax": ["main", "late", "chain", "select", "twice"],
+        "relax": ["main", "late", "chain", "select", "effects", "twice"],
         "python": ["shift", "split", "repeat"],
         "extern": ["extra"],
     }
@@ -156,6 +167,15 @@ def test_results_are_checked(function, error, message):
 
 def test_several_results_and_sizes_that_depend_on_data():
     assert_array_equal(Hybrid().select(X), [[0.5, 1.5]])
+
+
+def test_a_function_runs_even_if_its_result_is_unused():
+    seen = []
+    module = Hybrid()
+    module.add_python_function("step", lambda x: seen.append(x[0]) or x)
+    assert_array_equal(module.effects(X), -X)
+    module.effects(-X)
+    assert sorted(seen) == [-1, 1, 2]
 
 
 def test_destination_passing():

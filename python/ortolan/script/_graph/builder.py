@@ -110,6 +110,8 @@ class Builder:
         self.constants: dict[str, onnx.TensorProto] = {}
         self.inputs: list[Value] = []
         self.python_calls: list[Any] = []
+        # A result of each node that runs Python, which must run even if nothing reads it.
+        self.effects: list[Value] = []
         self.places: dict[str, tuple[Value, int]] = {}
         # What the size names of the function being read stand for.
         self.sizes: dict[str, Any] = {}
@@ -127,10 +129,19 @@ class Builder:
 
     @contextlib.contextmanager
     def subgraph(self) -> Iterator[list[onnx.NodeProto]]:
-        outer = self.nodes, self.places, self.sizes
-        self.nodes, self.places, self.sizes = [], dict(self.places), dict(self.sizes)
+        outer = self.nodes, self.effects, self.places, self.sizes
+        self.nodes, self.effects = [], []
+        self.places, self.sizes = dict(self.places), dict(self.sizes)
         yield self.nodes
-        self.nodes, self.places, self.sizes = outer
+        self.nodes, self.effects, self.places, self.sizes = outer
+
+    def unused_effects(self, results: Sequence[Value]) -> list[Value]:
+        """The effects that `results` are not sure to depend on."""
+        needed = {value.name for value in results}
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.output):
+                needed.update(node.input, node.output if node.op_type != "If" else ())
+        return [value for value in self.effects if value.name not in needed]
 
     # Sizes.
 

@@ -164,9 +164,9 @@ class PythonCall:
         node.attribute.append(helper.make_attribute("call", len(builder.python_calls)))
         builder.python_calls.append(self)
         types = [tensor_type(spec.dtype, spec.shape) for spec in self._specs]
-        self.results = _unwrap(
-            [builder.value(*output, varies=True) for output in zip(node.output, types)]
-        )
+        results = [builder.value(*output, varies=True) for output in zip(node.output, types)]
+        builder.effects.append(results[0])
+        self.results = _unwrap(results)
 
     @staticmethod
     def _find_size(builder: Builder, size: str, operands: list[Any]) -> tuple[int, int]:

@@ -98,6 +98,8 @@ class GraphFunction:
             results = flatten(result)
             if not results:
                 raise TypeError("a graph must return a result")
+        is_single = isinstance(result, Value)
+        results += builder.unused_effects(results)
 
         def declare(name: str, value: Value) -> onnx.ValueInfoProto:
             if value.dtype is None:
@@ -108,9 +110,7 @@ class GraphFunction:
         stem = "output"
         while any(name.startswith(stem) for name in self._specs):
             stem = f"_{stem}"
-        names = (
-            [stem] if isinstance(result, Value) else [f"{stem}_{i}" for i in range(len(results))]
-        )
+        names = [stem if is_single and i == 0 else f"{stem}_{i}" for i in range(len(results))]
         copies = [helper.make_node("Identity", [v.name], [name]) for v, name in zip(results, names)]
         graph = helper.make_graph(
             [*builder.nodes, *copies],
@@ -155,7 +155,10 @@ class GraphFunction:
 
     def _run(self, module: Functions, /, *args: Any, **kwargs: Any) -> Any:
         given = self._in_order(args, kwargs) if kwargs or len(args) != len(self._dtypes) else args
-        arrays = list(map(to_array, given, self._dtypes))
+        try:
+            arrays = list(map(to_array, given, self._dtypes))
+        except (TypeError, ValueError, OverflowError, BufferError) as error:
+            raise TypeError(f"an argument does not suit {self!r}: {error}") from None
         signature = [(array.shape, array.dtype) for array in arrays]
         if signature != self._checked:
             self._check(arrays)
@@ -168,6 +171,6 @@ class GraphFunction:
             current_run.reset(token)
         if convert is not None:
             outputs = [convert(x) if isinstance(x, np.ndarray) else x for x in outputs]
-        return (
-            outputs[0] if self._structure == 0 else map_leaves(outputs.__getitem__, self._structure)
-        )
+        if self._structure == 0:
+            return outputs[0]
+        return map_leaves(outputs.__getitem__, self._structure)

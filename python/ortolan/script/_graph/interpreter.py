@@ -4,6 +4,8 @@ Python itself evaluates the expressions. Only control flow and the declarations 
 """
 
 import ast
+import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -117,12 +119,14 @@ class Interpreter:
         builder, before = self._builder, self._names
         if condition.dtype != "bool":
             raise TypeError(f"the test of an `if` must be bool, not {condition.dtype}")
-        scopes, ends, results = [], [], []
+        scopes, ends, results, tokens = [], [], [], []
         for branch in branches:
             self._names = dict(before)
             with builder.subgraph() as nodes:
                 results.append(self._block(branch))
                 scopes.append(nodes)
+                counts = [builder.emit("Size", value) for value in builder.effects]
+                tokens.append(functools.reduce(operator.add, counts) if counts else None)
             ends.append(self._names)
         self._names = before
 
@@ -139,13 +143,18 @@ class Interpreter:
         first, second = (map_leaves(lambda value: value.dtype, result) for result in results)
         if first != second:
             raise TypeError(f"one branch gives {first}, and the other {second}")
-        if not flatten(first):
-            return _FALLS_THROUGH
-
-        merged = iter(self._emit_if(condition, scopes, [flatten(result) for result in results]))
+        leaves = [flatten(result) for result in results]
+        # A further result that depends on the branches' effects is the effect of the whole.
+        if any(token is not None for token in tokens):
+            for values, token in zip(leaves, tokens):
+                values.append(builder.constant(0) if token is None else token)
+        merged = iter(self._emit_if(condition, scopes, leaves) if leaves[0] else ())
         outputs = map_leaves(lambda _: next(merged), results[0])
-        before.update(zip(names, outputs) if names else ())
-        return _FALLS_THROUGH if names else outputs
+        builder.effects += merged
+        if _returns(node):
+            return outputs
+        before.update(zip(names, outputs))
+        return _FALLS_THROUGH
 
     def _emit_if(
         self, condition: Value, scopes: list[Any], results: list[list[Value]]
