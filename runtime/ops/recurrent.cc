@@ -106,6 +106,11 @@ absl::StatusOr<RecurrentOp> ParseRecurrentAttributes(ParseContext& context,
   return op;
 }
 
+bool RecurrentOp::HasDefaultFunctions() const {
+  return std::ranges::equal(functions, DefaultFunctions(*this), {},
+                            &GateFunction::kind, &GateFunction::kind);
+}
+
 RecurrentGeometry RecurrentOp::Geometry(const Operands& operands) const {
   const Shape& x = operands.shape(kX);
   return {x[batch_first],

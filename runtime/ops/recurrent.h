@@ -80,6 +80,7 @@ struct RecurrentOp : Op {
   bool RunsBackward(int64_t direction) const {
     return reverse || direction == 1;
   }
+  bool HasDefaultFunctions() const;
   const GateFunction* FunctionsOf(int64_t direction) const {
     return functions.data() + direction * functions.size() / 2;
   }
