@@ -72,7 +72,8 @@ class PluginKernel {
       callbacks_.KernelCompute(state_, &context);
       return absl::OkStatus();
     });
-    if (status.ok()) status = context.FinishOutputs();
+    if (status.ok())
+      status = context.FinishOutputs(overload_.descriptor.outputs);
     return status.ok() ? status : InOperator(overload_, status);
   }
 

@@ -31,15 +31,19 @@ absl::Status OrtKernelContext::BindInputs() {
   return absl::OkStatus();
 }
 
-absl::Status OrtKernelContext::FinishOutputs() {
+absl::Status OrtKernelContext::FinishOutputs(
+    const ortolan::Parameters& parameters) {
   for (int i = 0; i < run_.num_outputs(); ++i) {
-    if (!run_.has_output(i)) continue;
+    const bool optional =
+        parameters.For(i).kind == ortolan::Parameter::Kind::kOptional;
+    if (optional && !run_.has_output(i)) continue;
     const OrtValue& output = outputs_[i];
     if (!output.is_tensor()) {
       return absl::FailedPreconditionError(
           absl::StrCat("the kernel did not set output ", i, " \"",
                        info_.outputs[i].name, "\""));
     }
+    if (!run_.has_output(i)) continue;
     if (IsPacked(output.element_type())) {
       ABSL_ASSIGN_OR_RETURN(const Tensor unpacked,
                             run_.AllocateOutput(i, output.shape()));

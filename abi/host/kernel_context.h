@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "abi/host/descriptor.h"
 #include "abi/host/kernel_info.h"
 #include "abi/objects/value.h"
 #include "absl/container/inlined_vector.h"
@@ -21,7 +22,7 @@ struct OrtKernelContext {
 
   // Call these before and after the kernel.
   absl::Status BindInputs();
-  absl::Status FinishOutputs();
+  absl::Status FinishOutputs(const ortolan::Parameters& parameters);
 
   const OrtKernelInfo& info() const { return info_; }
   const ortolan::RunContext& run() const { return run_; }

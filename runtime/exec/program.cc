@@ -29,6 +29,15 @@ absl::StatusOr<Instruction> CompileNode(Graph& graph, Node& node,
         std::make_shared<Executor>(std::move(program)));
   }
   instruction.node = node;
+  // Such a kernel need not make an output that nothing reads.
+  if (instruction.traits.late_outputs &&
+      node.As<SelfContainedOp>() != nullptr) {
+    for (ValueId& id : instruction.node.outputs) {
+      if (id != kNoValue && graph.value(id).consumers.empty() &&
+          graph.value(id).output_uses == 0)
+        id = kNoValue;
+    }
+  }
   return instruction;
 }
 

@@ -78,6 +78,14 @@ def test_optional_arguments(both, call):
     both(f"g (float[2,3] x) => (int64[n] seen) {{ {call} }}", x=X)
 
 
+def test_only_an_optional_output_that_nothing_reads_may_stay_unset(both):
+    graph = "g (float[2,3] x) => (float[2,3] {}) {{ a, b = test.{}(x) }}"
+    assert_same(both(graph.format("a", "OnlyFirst"), x=X), [X])
+    for output, operator in [("b", "OnlyFirst"), ("a", "OnlyFirstOfRequired")]:
+        with pytest.raises(ortolan.Fail, match='did not set output 1 "b"'):
+            load(graph.format(output, operator)).run(None, {"x": X})
+
+
 def test_variadic_arguments_of_mixed_types(both):
     feed = {
         "a": np.array(["", "naïve", "x" * 100], object),
@@ -247,6 +255,13 @@ def test_custom_op_session(monkeypatch):
         copy.run(None, {"x": X})
     with pytest.raises(ortolan.NotImplemented):
         ortolan.InferenceSession(COPY, options)
+
+
+def test_a_saved_model_keeps_its_custom_nodes(tmp_path):
+    options = ortolan.SessionOptions(optimized_model_filepath=tmp_path / "saved.onnx")
+    ortolan.CustomOpSession(COPY, options, library=LIBRARY)
+    saved = ortolan.CustomOpSession(tmp_path / "saved.onnx", library=[LIBRARY])
+    assert [node.op_type for node in saved.placements()] == ["Copy"]
 
 
 def test_options_with_a_library_can_be_pickled():

@@ -357,6 +357,8 @@ std::deque<TestOp> MakeOps() {
             {{kInt64}},
             {{}},
             [](const OrtKernelInfo*) { return Misbehave; }},
+           {"OnlyFirst", {{}}, {{}, {kFloat, kOptional}}, Stateless(CopyAll)},
+           {"OnlyFirstOfRequired", {{}}, {{}, {}}, Stateless(CopyAll)},
            {"Uncreatable",
             {{}},
             {{}},

@@ -114,3 +114,20 @@ def test_both_runtimes_agree(results, name):
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_the_tokens_are_those_of_transformers(results, name):
     assert results[0][name][0][0].ravel().tolist() == tokenizer(name).encode(SENTENCES[0])
+
+
+def test_an_operator_that_the_library_runs_in_python():
+    script = """
+import numpy, ortolan, onnxruntime_extensions as extensions
+from tests.plugins.support import model
+
+@extensions.onnx_op(op_type="Twice", inputs=[extensions.PyOp.dt_float])
+def twice(x):
+    return 2 * x
+
+graph = "g (float[2] x) => (float[2] y) { y = ai.onnx.contrib.Twice(x) }"
+proto = model(graph, **{"ai.onnx.contrib": 1})
+session = ortolan.CustomOpSession(proto, library=extensions.get_library_path())
+print(session.run(None, {"x": numpy.float32([1, 2])})[0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[2. 4.]\n"
