@@ -124,6 +124,30 @@ def test_trilu(k):
     exactly(node("Trilu", x, np.int64(k), upper=0), np.tril(x, near))
 
 
+@pytest.mark.parametrize("shape", [(0, 3, 2), (3, 0, 2), (3, 2, 0)])
+def test_empty_tensors(shape):
+    x = np.zeros(shape, np.float32)
+    exactly(node("Transpose", x), x.T)
+    exactly(node("Slice", x, ints(-1, 1), ints(LOWEST, 9), ints(0, 1), ints(-1, 1)), x[::-1, 1:])
+    exactly(node("Tile", x, ints(2, 2, 2)), np.tile(x, (2, 2, 2)))
+    exactly(node("Expand", x, ints(2, 1, 1, 1)), np.stack([x, x]))
+    exactly(node("Pad", x, ints(1, 1, 1, 0, 0, 0)), np.pad(x, (1, 0)))
+    exactly(node("Where", x > 0, x, floats(1)), x)
+    exactly(node("ScatterElements", x, x.astype(np.int64), x), x)
+    exactly(node("NonZero", x), np.zeros((3, 0), np.int64))
+    for axis, size in enumerate(shape):
+        exactly(node("Concat", x, x, axis=axis), np.concatenate([x, x], axis))
+        exactly(node("Split", x, ints(0, size), axis=axis, outputs=2), x.take([], axis), x)
+        exactly(node("Gather", x, ints(), axis=axis), x.take([], axis))
+        exactly(node("ReduceSum", x, ints(axis), keepdims=0), x.sum(axis))
+        exactly(node("CumSum", x, np.int64(axis)), x)
+        exactly(
+            node("TopK", x, ints(0), axis=axis, outputs=2),
+            x.take([], axis),
+            x.take([], axis).astype(np.int64),
+        )
+
+
 def test_concat_ignores_inputs_that_add_nothing():
     x = np.ones((2, 3), np.float32)
     node("Concat", np.ones((1, 0), np.float32), x, axis=1).matches_ort(0)
