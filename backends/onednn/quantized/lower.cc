@@ -33,7 +33,8 @@ DataType TypeOf(const Graph& graph, ValueId value) {
 }
 
 // A QuantizeLinear or DequantizeLinear between floats and 8-bit integers, whose
-// parameters are constant and whose scales are positive.
+// parameters are constant, and whose scales are positive and so near 1 that
+// products of three stay finite.
 struct Conversion {
   template <typename OpType>
   static std::optional<Conversion> Match(const Graph& graph, const Node* node,
@@ -51,7 +52,7 @@ struct Conversion {
         (zeros == nullptr || zeros->size() != scales->size()))
       return std::nullopt;
     if (!std::ranges::all_of(scales->span<float>(), [](float scale) {
-          return std::isnormal(scale) && scale > 0;
+          return scale > 1e-12f && scale < 1e12f;
         }))
       return std::nullopt;
     return Conversion{op,
@@ -117,6 +118,10 @@ ValueId BiasInSums(const Graph& graph, ValueId bias, const Conversion& x,
       scales->size() != w.scales.size() ||
       node->As<DequantizeOp>()->block_size != 0)
     return kNoValue;
+  const int64_t axis = node->As<DequantizeOp>()->axis;
+  if (scales->size() > 1 &&
+      (scales->shape() != values->shape() || (axis != 0 && axis != -1)))
+    return kNoValue;
   if (node->input(2) != kNoValue) {
     const Tensor* zeros = graph.constant(node->input(2));
     if (zeros == nullptr ||
@@ -143,13 +148,22 @@ void UseIntegerProduct(Graph& graph, Node* node) {
     return;
   const std::optional<Conversion> x =
       DequantizedPerTensor(graph, node->input(0));
-  const std::optional<Conversion> w = Dequantized(graph, node->input(1));
+  ValueId real_weights = node->input(1);
+  bool transposed = gemm != nullptr && gemm->transpose_b;
+  // As quantisation-aware training exports a linear layer.
+  if (const Node* transpose = ProducerOf<TransposeOp>(graph, real_weights);
+      conv == nullptr && transpose != nullptr &&
+      transpose->As<TransposeOp>()->permutation == Shape{1, 0}) {
+    real_weights = transpose->input(0);
+    transposed = !transposed;
+  }
+  const std::optional<Conversion> w = Dequantized(graph, real_weights);
   const Tensor* weights = w ? graph.constant(w->bytes) : nullptr;
   if (!x || weights == nullptr ||
       (conv != nullptr ? weights->rank() < 3 || weights->rank() > 5
                        : weights->rank() != 2))
     return;
-  const bool transposed = gemm != nullptr && gemm->transpose_b;
+
   const int output_axis = conv != nullptr || transposed ? 0 : 1;
   // Deeper sums could overflow, where floats would not.
   constexpr int64_t kMaxDepth = (int64_t{1} << 30) / (255 * 128);
@@ -166,9 +180,11 @@ void UseIntegerProduct(Graph& graph, Node* node) {
   if (transposed)
     inputs[kW] = graph.Emit(node->name, "Transpose",
                             MakeOp(TransposeOp({1, 0})), {w->bytes}, w->type);
-  if (conv == nullptr)
-    return graph.Rewrite(node, "QLinearMatMul", MakeOp(IntegerMatMulOp()),
-                         std::move(inputs));
+  if (conv == nullptr) {
+    IntegerMatMulOp op;
+    op.takes_matrices = gemm != nullptr;
+    return graph.Rewrite(node, "QLinearMatMul", MakeOp(op), std::move(inputs));
+  }
   IntegerConvOp op;
   op.conv = *conv;
   graph.Rewrite(node, "QLinearConv", MakeOp(std::move(op)), std::move(inputs));
@@ -192,10 +208,10 @@ void Absorb(Graph& graph, Node* last, const Node& product,
   };
   const auto* conv = product.As<IntegerConvOp>();
   last->name = product.name;
-  graph.Rewrite(
-      last, product.op_type,
-      conv != nullptr ? with_clamp(*conv) : with_clamp(IntegerMatMulOp()),
-      std::move(inputs));
+  graph.Rewrite(last, product.op_type,
+                conv != nullptr ? with_clamp(*conv)
+                                : with_clamp(*product.As<IntegerMatMulOp>()),
+                std::move(inputs));
 }
 
 std::vector<ValueId> AllInputs(const Node& product) {

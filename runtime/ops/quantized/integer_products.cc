@@ -90,7 +90,9 @@ absl::StatusOr<OpPtr> ParseQGemm(ParseContext& context) {
   context.SetOutputType(0, context.has_input(kYZero)
                                ? context.element_type(kYZero)
                                : DataType::kFloat);
-  return MakeOp(IntegerMatMulOp());
+  IntegerMatMulOp op;
+  op.takes_matrices = true;
+  return MakeOp(op);
 }
 
 absl::StatusOr<OpPtr> ParseQLinearConv(ParseContext& context) {
@@ -119,6 +121,8 @@ absl::StatusOr<Shape> IntegerMatMulOp::ParameterStrides(
     target.back() = 1;
   } else if (input == kWScale || input == kWZero) {
     target[target.size() - 2] = 1;
+  } else if (input == kYZero) {
+    target.back() = 1;
   }
   if (!BroadcastsTo(shape, target)) {
     return Invalid("the ", kInputNames[input], " has shape ",
@@ -129,6 +133,10 @@ absl::StatusOr<Shape> IntegerMatMulOp::ParameterStrides(
 }
 
 absl::Status IntegerMatMulOp::Infer(InferContext& context) const {
+  for (int i : {kX, kW}) {
+    if (takes_matrices)
+      ABSL_RETURN_IF_ERROR(ExpectRank(context, i, kInputNames[i], 2));
+  }
   ABSL_ASSIGN_OR_RETURN(
       const MatMulGeometry geometry,
       MatMulOp::Geometry(context.shape(kX), context.shape(kW)));

@@ -44,6 +44,9 @@ struct IntegerMatMulOp : IntegerProductOp {
                                                 const Operands& operands,
                                                 int input);
   absl::Status Infer(InferContext& context) const override;
+
+  // As in Gemm, x and w must have two axes.
+  bool takes_matrices = false;
 };
 
 // w's parameters and the biases have one element, or one per output channel.

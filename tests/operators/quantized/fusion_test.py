@@ -187,6 +187,16 @@ def test_gemm(attributes, fused):
 
 
 @pytest.mark.parametrize(
+    ("permutation", "axis", "fused"), [([1, 0], 0, True), ([1, 0], 1, False), ([0, 1], 0, False)]
+)
+def test_transposed_weights(permutation, axis, fused):
+    build = Builder()
+    w = build("DequantizeLinear", levels(20, 20), scales(20), levels(20), axis=axis)
+    y = build("MatMul", dequantized_input(build, 2, 3, 20), build("Transpose", w, perm=permutation))
+    assert (build.check(y) == ["QLinearMatMul"]) == fused
+
+
+@pytest.mark.parametrize(
     ("scale", "bias", "fused"),
     [
         ((), (9,), True),

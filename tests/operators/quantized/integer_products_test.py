@@ -193,6 +193,8 @@ def test_qattention(with_past):
 
 
 def test_bad_parameters():
+    node("QLinearMatMul", *A, *B, scales(37), levels(37)).fails("output's zero point")
+    node("QGemm", A[0][None], *A[1:], *B, domain=MICROSOFT).fails("input")
     node("MatMulInteger", A[0], B[0], levels(4)).fails("zero point has shape")
     node("ConvInteger", levels(1, 2, 4), levels(3, 2, 1), None, levels(2), constants=[1, 3]).fails(
         "zero point"
