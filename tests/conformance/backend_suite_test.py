@@ -1,6 +1,5 @@
 """ONNX's own backend tests, on each backend, through `ortolan.backend`."""
 
-import os
 import re
 from pathlib import Path
 
@@ -53,7 +52,7 @@ def test_case(case, backend):
     case(None, backend=backend)
 
 
-@pytest.mark.parametrize("backend", os.environ.get("LIGHT_MODEL_BACKENDS", "onednn").split())
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", list(cases("Real")))
 def test_light_model(case, backend, tmp_path, monkeypatch):
     monkeypatch.setenv("ONNX_MODELS", str(tmp_path))
