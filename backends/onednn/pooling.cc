@@ -90,6 +90,9 @@ class Pooling {
       padded.input += window.pad_begin + window.pad_end;
       padded.pad_begin = 0;
       axes_[i].tap_stride = window.dilation * image_floats_;
+      // All at once, so that an absurd size fails at once.
+      axes_[i].starts.reserve(window.output);
+      axes_[i].reaches.reserve(window.output);
       for (int64_t position = 0; position < window.output; ++position) {
         const IndexRange taps = window.TapsOf(position);
         axes_[i].starts.push_back(
