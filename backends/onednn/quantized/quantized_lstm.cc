@@ -68,7 +68,7 @@ class Pass {
             (g_.InputRow(time, sample) * g_.directions + direction_) * columns;
         if (stride_ != g_.hidden)
           gates = std::copy_n(gates, columns, from_input_) - columns;
-        RunGates(GateStep::kLstm,
+        RunGates(op_.lstm, direction_, GateStep::kLstm,
                  {.units = stride_,
                   .from_input = gates,
                   .from_hidden = from_hidden_ + 4 * sample * stride_,
