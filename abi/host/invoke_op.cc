@@ -15,6 +15,7 @@
 #include "abi/objects/slot.h"
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "runtime/base/fork_guard.h"
 #include "runtime/base/status.h"
 #include "runtime/import/schemas.h"
 #include "runtime/ops/builtin_ops.h"
@@ -24,14 +25,22 @@ struct OrtOp {
   // of arguments gets a session on its first use.
   absl::StatusOr<const ortolan::Session*> SessionFor(
       const ortolan::NodeArguments& arguments) const {
+    if (const ortolan::Session* session = Find(arguments)) return session;
+    ABSL_ASSIGN_OR_RETURN(
+        ortolan::Session session,
+        MakeNodeSession(node, opset, arguments, host->options));
+    const ortolan::ForkGuard no_fork;
+    const absl::MutexLock lock(mutex);
+    return &sessions.emplace_back(arguments, std::move(session)).second;
+  }
+
+  const ortolan::Session* Find(const ortolan::NodeArguments& arguments) const {
+    const ortolan::ForkGuard no_fork;
     const absl::MutexLock lock(mutex);
     for (const auto& [known, session] : sessions) {
       if (known == arguments) return &session;
     }
-    ABSL_ASSIGN_OR_RETURN(
-        ortolan::Session session,
-        MakeNodeSession(node, opset, arguments, host->options));
-    return &sessions.emplace_back(arguments, std::move(session)).second;
+    return nullptr;
   }
 
   std::shared_ptr<const ortolan::HostSession> host;
