@@ -60,8 +60,14 @@ HWY_INLINE void ForEachVector(int64_t count, Body body) {
   for (; i < count; ++i) body(hn::CappedTag<float, 1>(), i);
 }
 
+// Without F16C, Highway emulates float16, and does not keep infinity or NaN.
+constexpr bool kHasFloat16 = HWY_TARGET <= HWY_AVX2;
+
 template <typename Half>
 void Widen(const void* from, void* to, int64_t count) {
+  if (!kHasFloat16 && std::is_same_v<Half, hwy::float16_t>)
+    return ConvertElements(DataType::kFloat16, from, DataType::kFloat, to,
+                           count);
   ForEachVector(count, [=](auto d, int64_t i) HWY_ATTR {
     const hn::Rebind<Half, decltype(d)> half;
     hn::StoreU(
@@ -71,6 +77,9 @@ void Widen(const void* from, void* to, int64_t count) {
 }
 
 void NarrowToFloat16(const void* from, void* to, int64_t count) {
+  if (!kHasFloat16)
+    return ConvertElements(DataType::kFloat, from, DataType::kFloat16, to,
+                           count);
   ForEachVector(count, [=](auto d, int64_t i) HWY_ATTR {
     const hn::Rebind<hwy::float16_t, decltype(d)> half;
     hn::StoreU(

@@ -63,10 +63,10 @@ std::vector<T> Reduce(ReduceKind kind, const Tensor& data, ShapeView kept) {
     return Fold(data, kept, BinaryKind::kMin, Extreme<T>(data.type(), true),
                 term);
   std::vector<T> sums = Fold<T>(data, kept, BinaryKind::kAdd, 0, term);
-  const auto count = static_cast<T>(data.size() / std::ssize(sums));
+  const int64_t count = data.size() / std::ssize(sums);
   if (kind == ReduceKind::kMean &&
       (count != 0 || std::is_floating_point_v<T>)) {
-    for (T& sum : sums) sum /= count;
+    for (T& sum : sums) sum /= static_cast<T>(count);
   }
   return sums;
 }

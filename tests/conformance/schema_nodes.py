@@ -20,6 +20,7 @@ TYPE_ATTRIBUTES = ["to", "dtype", "output_dtype", "output_datatype"]
 
 # For operators that no case of ONNX's shows alone, or with attributes that suit every version.
 ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "BatchNormalization": {"consumed_inputs": [0]},
     "Concat": {"axis": 0},
     "ConcatFromSequence": {"axis": 0},
     "FeatureVectorizer": {"inputdimensions": [1]},
