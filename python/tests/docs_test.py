@@ -1,7 +1,8 @@
-"""Runs the samples in the manual's pages on Python and the command line."""
+"""Runs the samples in the README and the manual."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from python.tests import models
 
 # What the samples take for granted.
+PRELUDE = "import numpy as np, onnx, onnxruntime, ortolan\nx = np.load('x.npy')"
 APP = "import onnxruntime\nassert 'Ortolan' in onnxruntime.get_build_info()"
 COMMAND = f'ortolan() {{ "{sys.executable}" -m ortolan "$@"; }}\n'
 
@@ -24,22 +26,25 @@ def folder(tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", np.ones((2, 64), np.float32))
     (tmp_path / "app.py").write_text(APP)
+    shutil.copy("examples/custom_op/libleaky_relu.so", tmp_path / "libops.so")
     return tmp_path
 
 
 def samples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", Path("docs", page).read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", Path(page).read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["python.md", "command-line.md"])
+PAGES = [str(page) for page in [Path("README.md"), *sorted(Path("docs").glob("*.md"))]]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page, "python")])
 def test_python_samples(page, folder):
     """The samples of a page continue one another."""
-    blocks = samples(page, "python")
-    assert blocks
-    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=folder, check=True)
+    (folder / "page.py").write_text("\n".join([PRELUDE, *samples(page, "python")]))
+    subprocess.run([sys.executable, "page.py"], cwd=folder, check=True)
 
 
-@pytest.mark.parametrize("block", samples("command-line.md", "sh"))
+@pytest.mark.parametrize("block", samples("docs/command-line.md", "sh"))
 def test_shell_samples(block, folder):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     subprocess.run(
