@@ -45,8 +45,8 @@ absl::StatusOr<Step> PrepareDense(const DenseOp& op, Panels weights,
       .flops = 2.0 * rows * weights.depth * weights.columns};
 }
 
-absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
-                                   const KernelRequest& request) {
+absl::StatusOr<PackedMatrix> PackWeights(const DenseOp& op,
+                                         const KernelRequest& request) {
   const Tensor& matrix = *request.constant(1);
   const int64_t depth = matrix.dim(op.transposed ? 1 : 0);
   const int64_t columns = matrix.dim(op.transposed ? 0 : 1);
@@ -56,12 +56,18 @@ absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
   ABSL_ASSIGN_OR_RETURN(
       PackedMatrix weights,
       PackedMatrix::Pack(view, depth, columns, request.options().threads));
-  if (request.options().precision == Precision::kBfloat16) {
-    ABSL_ASSIGN_OR_RETURN(weights, weights.Narrowed(request.options().threads));
+  if (request.options().precision == Precision::kFloat32) return weights;
+  return weights.Narrowed(request.options().threads);
+}
+
+absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
+                                   const KernelRequest& request) {
+  if (op.packed->storage == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(*op.packed, PackWeights(op, request));
   }
   return Kernel{.prepare =
-                    [&op, weights](const PrepareContext& context) {
-                      return PrepareDense(op, weights.panels, context);
+                    [&op](const PrepareContext& context) {
+                      return PrepareDense(op, op.packed->panels, context);
                     },
                 .absorbed_inputs = InputMask(1)};
 }

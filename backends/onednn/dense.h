@@ -1,6 +1,8 @@
 #ifndef ORTOLAN_BACKENDS_ONEDNN_DENSE_H_
 #define ORTOLAN_BACKENDS_ONEDNN_DENSE_H_
 
+#include <memory>
+
 #include "backends/onednn/epilogue.h"
 
 namespace ortolan::onednn {
@@ -14,6 +16,9 @@ struct DenseOp : OpWithEpilogue {
   bool transposed = false;
   // As in Gemm, x must have two axes.
   bool takes_matrix = false;
+  // Shared by the nodes that read the same weights, as ALBERT's layers do, and
+  // filled by the first of their kernels.
+  std::shared_ptr<PackedMatrix> packed = std::make_shared<PackedMatrix>();
 };
 
 }  // namespace ortolan::onednn

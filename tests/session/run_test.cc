@@ -171,6 +171,20 @@ TEST(RunTest, EachAllocationMayFail) {
   EXPECT_GE(failures, 5);
 }
 
+TEST(RunTest, HoldsAWeightOnceHoweverManyNodesReadIt) {
+  const auto budget = std::make_shared<MemoryBudget>(SIZE_MAX);
+  const absl::StatusOr<Session> session = SessionOf(R"(
+      g (float[N, 256] x) => (float[N, 256] y) <int64[2] size = {256, 256}> {
+        w = ConstantOfShape<value = float[1] {0.5}>(size)
+        a = MatMul(x, w)
+        b = MatMul(a, w)
+        y = MatMul(b, w)
+      })",
+                                                    {.memory = budget});
+  ASSERT_TRUE(session.ok());
+  EXPECT_EQ(budget->used(), 256 * 256 * sizeof(float));
+}
+
 TEST(RunTest, KeepsToItsMemoryLimit) {
   SessionOptions options;
   ASSERT_TRUE(options.SetConfigEntry("ortolan.memory_limit", "100000").ok());

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "backends/onednn/lower/passes.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/products.h"
@@ -29,7 +30,11 @@ void UntransposeLeft(Graph& graph, Node* node) {
   graph.Rewrite(node, node->op_type, MakeOp(op), std::move(inputs));
 }
 
-void LowerNode(Graph& graph, Node* node, bool fuse) {
+// By the weights, and whether they are transposed.
+using Packings = absl::flat_hash_map<std::pair<ValueId, bool>,
+                                     std::shared_ptr<PackedMatrix>>;
+
+void LowerNode(Graph& graph, Node* node, bool fuse, Packings& packings) {
   const auto* gemm = node->As<GemmOp>();
   const Tensor* weights = graph.constant(node->input(1));
   if (weights == nullptr || weights->rank() != 2 || weights->size() == 0)
@@ -37,6 +42,8 @@ void LowerNode(Graph& graph, Node* node, bool fuse) {
   DenseOp op;
   op.transposed = gemm != nullptr && gemm->transpose_b;
   op.takes_matrix = gemm != nullptr;
+  op.packed = packings.try_emplace({node->input(1), op.transposed}, op.packed)
+                  .first->second;
   const int64_t columns = weights->dim(op.transposed ? 0 : 1);
   std::vector<ValueId> inputs = {node->input(0), node->input(1),
                                  node->input(2)};
@@ -62,11 +69,12 @@ void LowerNode(Graph& graph, Node* node, bool fuse) {
 }  // namespace
 
 void LowerDense(Graph& graph, bool fuse) {
+  Packings packings;
   for (Node* node : graph.nodes()) {
     if (node->op == nullptr || !IsFloat(graph, node->output())) continue;
     if (node->As<GemmOp>() != nullptr) UntransposeLeft(graph, node);
     if (node->As<GemmOp>() != nullptr || node->As<MatMulOp>() != nullptr)
-      LowerNode(graph, node, fuse);
+      LowerNode(graph, node, fuse, packings);
   }
 }
 
