@@ -9,8 +9,7 @@
 namespace ortolan::onednn {
 namespace {
 
-// A piece of a panel this deep stays in the first-level cache down a strip.
-constexpr int64_t kPieceDepth = 256;
+
 // This much of the left-hand matrix stays in the second-level cache.
 constexpr int64_t kResidentFloats = 48 << 10;
 
@@ -26,7 +25,7 @@ void MultiplyBlock(const Product& product, IndexRange rows,
   const bool narrows = paired && MultipliesBfloat16();
   const int64_t words = paired && !narrows ? 2 : 1;
   const int64_t pieces =
-      std::max<int64_t>((depth * words + kPieceDepth / 2) / kPieceDepth, 1);
+      std::max<int64_t>((depth * words + product.b.piece_depth / 2) / product.b.piece_depth, 1);
   const int64_t piece_depth = RoundUp(CeilDiv(depth, pieces), 16);
   const int64_t panel_width = PanelWidth();
   const int64_t width = StripWidth(rows.size());
