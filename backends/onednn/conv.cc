@@ -161,8 +161,8 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
   ABSL_ASSIGN_OR_RETURN(PackedMatrix weights,
                         PackFilters(filters, request.options().threads));
   // Waveform generators amplify rounding errors several hundred times.
-if (filters.rank() == 3) weights.panels.piece_depth = 64;
-// Winograd's method in float is faster than the direct one in bfloat16.
+  if (filters.rank() == 3) weights.panels.piece_depth = 64;
+  // Winograd's method in float is faster than the direct one in bfloat16.
   const bool direct =
       filters.size() == filters.dim(0) * filters.dim(1) ||
       std::ranges::any_of(op.conv.window.strides,

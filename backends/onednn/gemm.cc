@@ -9,7 +9,6 @@
 namespace ortolan::onednn {
 namespace {
 
-
 // This much of the left-hand matrix stays in the second-level cache.
 constexpr int64_t kResidentFloats = 48 << 10;
 
@@ -24,8 +23,8 @@ void MultiplyBlock(const Product& product, IndexRange rows,
   const int64_t depth = product.b.depth / (paired ? 2 : 1);
   const bool narrows = paired && MultipliesBfloat16();
   const int64_t words = paired && !narrows ? 2 : 1;
-  const int64_t pieces =
-      std::max<int64_t>((depth * words + product.b.piece_depth / 2) / product.b.piece_depth, 1);
+  const int64_t pieces = std::max<int64_t>(
+      (depth * words + product.b.piece_depth / 2) / product.b.piece_depth, 1);
   const int64_t piece_depth = RoundUp(CeilDiv(depth, pieces), 16);
   const int64_t panel_width = PanelWidth();
   const int64_t width = StripWidth(rows.size());

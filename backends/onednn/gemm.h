@@ -37,9 +37,10 @@ struct Panels {
   // Each 32 bits hold two consecutive rows' elements as bfloat16, so a panel
   // has half as many rows.
   bool paired = false;
-// Products with it add up about this many terms at a time, and then those sums.
-// This many stay in the first-level cache. Fewer round less, and cost a few percent.
-int64_t piece_depth = 256;
+  // Products with it add up about this many terms at a time, and then those
+  // sums. This many stay in the first-level cache. Fewer round less, and cost a
+  // few percent.
+  int64_t piece_depth = 256;
 };
 
 // The floats that Panels of this size take.
