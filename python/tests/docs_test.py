@@ -14,7 +14,7 @@ import pytest
 from python.tests import models
 
 # What the samples take for granted.
-PRELUDE = "import numpy as np, onnx, onnxruntime, ortolan\nx = np.load('x.npy')"
+PRELUDE = "import numpy as np, onnx, ortolan\nx = np.load('x.npy')"
 APP = "import onnxruntime\nassert 'Ortolan' in onnxruntime.get_build_info()"
 COMMAND = f'ortolan() {{ "{sys.executable}" -m ortolan "$@"; }}\n'
 

@@ -152,7 +152,13 @@ TEST_F(SessionTest, DescribesInputsAndOutputs) {
   const Ort::Session session = Load("affine");
   EXPECT_THAT(session.GetInputNames(), ElementsAre("x"));
   EXPECT_THAT(session.GetOutputNames(), ElementsAre("y", "shape"));
-  EXPECT_THAT(session.GetOverridableInitializerNames(), ElementsAre("bias"));
+  // The wrapper's GetOverridableInitializerNames leaks.
+  EXPECT_EQ(session.GetOverridableInitializerCount(), 1);
+  EXPECT_STREQ(session
+                   .GetOverridableInitializerNameAllocated(
+                       0, Ort::AllocatorWithDefaultOptions())
+                   .get(),
+               "bias");
   EXPECT_THAT(session.GetOverridableInitializerTypeInfo(0)
                   .GetTensorTypeAndShapeInfo()
                   .GetShape(),
