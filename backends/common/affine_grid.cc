@@ -1,4 +1,4 @@
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/grid.h"
 
 namespace ortolan::common {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 
 namespace ortolan::common {
 namespace {

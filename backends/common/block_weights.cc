@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::common {

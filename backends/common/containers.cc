@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
 #include "runtime/ops/movement.h"

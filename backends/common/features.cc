@@ -11,7 +11,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/ml/scoring.h"
 #include "runtime/tensor/convert.h"
 

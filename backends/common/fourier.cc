@@ -4,8 +4,8 @@
 #include <memory>
 #include <type_traits>
 
+#include "backends/common/families.h"
 #include "backends/common/fft.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/signal.h"
 
 namespace ortolan::common {

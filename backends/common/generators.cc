@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "backends/common/elements.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/generator.h"
 #include "runtime/ops/shape.h"
 #include "runtime/tensor/convert.h"

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "backends/common/families.h"
 #include "backends/common/image_codecs.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::common {
 namespace {

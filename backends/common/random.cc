@@ -10,7 +10,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "backends/common/elements.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/base/fork_guard.h"
 #include "runtime/ops/generator.h"
 #include "runtime/tensor/convert.h"

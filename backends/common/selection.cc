@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backends/common/elements.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/lanes.h"

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/common/families.h"
 #include "runtime/ops/detection.h"
 
 namespace ortolan::common {

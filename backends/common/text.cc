@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "backends/common/families.h"
 #include "re2/re2.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::common {
 namespace {

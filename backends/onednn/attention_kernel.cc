@@ -7,9 +7,9 @@
 
 #include "backends/onednn/attention.h"
 #include "backends/onednn/blocking.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/base/thread_pool.h"
 
 namespace ortolan::onednn {

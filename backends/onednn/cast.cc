@@ -5,7 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/ops/cast.h"
 #include "runtime/tensor/convert.h"
 

@@ -8,10 +8,10 @@
 
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/line_winograd.h"
 #include "backends/onednn/patches.h"
 #include "backends/onednn/winograd.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/thread_pool.h"
 

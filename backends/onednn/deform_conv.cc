@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "backends/onednn/channels_last.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/deform_conv.cc"

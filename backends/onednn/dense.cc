@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/onednn/blocking.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/ops/products.h"
 

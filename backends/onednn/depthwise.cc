@@ -6,7 +6,7 @@
 
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/channels_last.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/base/thread_pool.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "backends/onednn/channels_last.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 
 namespace ortolan::onednn {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/dnnl_runtime.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/base/fork_guard.h"
 #include "runtime/base/memory.h"
 

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

@@ -11,8 +11,8 @@
 #include "backends/common/elements.h"
 #include "backends/onednn/copy_planes.h"
 #include "backends/onednn/exact_loops.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/refusals.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/tensor/convert.h"
 

@@ -6,41 +6,41 @@
 #include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
+
+void AddAttentionKernels(KernelTable& table);
+void AddCastKernels(KernelTable& table);
+void AddChannelMomentKernels(KernelTable& table);
+void AddConvKernels(KernelTable& table);
+void AddDeformConvKernels(KernelTable& table);
 void AddDenseKernels(KernelTable& table);
+void AddDepthwiseKernels(KernelTable& table);
+void AddDepthwiseTransposedKernels(KernelTable& table);
+void AddDnnlConvKernels(KernelTable& table);
+void AddEinsumKernels(KernelTable& table);
+void AddExactElementwiseKernels(KernelTable& table);
+void AddFewFilterKernels(KernelTable& table);
 void AddFormulaKernels(KernelTable& table);
+void AddGridSampleKernels(KernelTable& table);
+void AddGroupNormKernels(KernelTable& table);
+void AddIndexingKernels(KernelTable& table);
 void AddIntegerConvKernels(KernelTable& table);
 void AddIntegerMatMulKernels(KernelTable& table);
+void AddLaneNormKernels(KernelTable& table);
 void AddLayerNormKernels(KernelTable& table);
 void AddLinearModelKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddMatMulNBitsKernels(KernelTable& table);
+void AddMovementKernels(KernelTable& table);
+void AddPoolingKernels(KernelTable& table);
 void AddQuantizedElementwiseKernels(KernelTable& table);
 void AddQuantizedLstmKernels(KernelTable& table);
-void AddSoftmaxKernels(KernelTable& table);
-void AddTreeEnsembleKernels(KernelTable& table);
-
-void AddResizeKernels(KernelTable& table);
-void AddGroupNormKernels(KernelTable& table);
-void AddGridSampleKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
-void AddEinsumKernels(KernelTable& table);
-void AddLaneNormKernels(KernelTable& table);
-void AddCastKernels(KernelTable& table);
-void AddExactElementwiseKernels(KernelTable& table);
-void AddIndexingKernels(KernelTable& table);
-void AddMovementKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
+void AddResizeKernels(KernelTable& table);
+void AddSoftmaxKernels(KernelTable& table);
 void AddTopKKernels(KernelTable& table);
-void AddDnnlConvKernels(KernelTable& table);
-void AddConvKernels(KernelTable& table);
-void AddDepthwiseTransposedKernels(KernelTable& table);
-void AddFewFilterKernels(KernelTable& table);
-void AddDepthwiseKernels(KernelTable& table);
+void AddTreeEnsembleKernels(KernelTable& table);
 void AddUnfoldBlocksKernels(KernelTable& table);
-void AddPoolingKernels(KernelTable& table);
-void AddAttentionKernels(KernelTable& table);
-void AddChannelMomentKernels(KernelTable& table);
-void AddDeformConvKernels(KernelTable& table);
 
 }  // namespace ortolan::onednn
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "backends/onednn/channels_last.h"
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/few_filters.cc"

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/formula_plan.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

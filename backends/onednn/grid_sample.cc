@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/ops/grid.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/onednn/families.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
 #include "runtime/ops/normalization.h"

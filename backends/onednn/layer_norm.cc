@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/normalization.h"
 
 namespace ortolan::onednn {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "backends/onednn/blocking.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/ops/products.h"
 

@@ -7,9 +7,9 @@
 
 #include "backends/common/elements.h"
 #include "backends/onednn/copy_planes.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/refusals.h"
 #include "backends/onednn/strided_copy.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
 

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/families.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/pooling.cc"

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/recurrent_gates.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/base/memory.h"
 
 namespace ortolan::onednn {

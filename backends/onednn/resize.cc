@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/resize_pass.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/lanes.h"
 
 namespace ortolan::onednn {

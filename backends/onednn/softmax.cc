@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

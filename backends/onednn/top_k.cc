@@ -5,8 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/refusals.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/lanes.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/ops/attention_parts.h"
 #include "runtime/tensor/convert.h"
 

@@ -8,8 +8,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "backends/reference/families.h"
 #include "backends/reference/walk.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

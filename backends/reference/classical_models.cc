@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/ops/ml/linear_models.h"
 #include "runtime/ops/ml/tree_ensemble.h"
 #include "runtime/tensor/convert.h"

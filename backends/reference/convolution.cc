@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "backends/reference/families.h"
 #include "backends/reference/matrix.h"
 #include "backends/reference/stencil.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "backends/common/arithmetic.h"
+#include "backends/reference/families.h"
 #include "backends/reference/walk.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

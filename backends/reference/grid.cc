@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "backends/reference/families.h"
 #include "backends/reference/samples.h"
 #include "backends/reference/stencil.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/interpolation.h"
 #include "runtime/tensor/convert.h"
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "backends/common/elements.h"
+#include "backends/reference/families.h"
 #include "backends/reference/walk.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
 

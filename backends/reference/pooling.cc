@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

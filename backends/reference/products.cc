@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "backends/reference/families.h"
 #include "backends/reference/matrix.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/ops/channel_order.h"
 #include "runtime/ops/quantized/block_weights.h"
 #include "runtime/ops/quantized/integer_products.h"

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/ops/quantized/lstm.h"
 #include "runtime/ops/quantized/quantize.h"
 #include "runtime/tensor/convert.h"

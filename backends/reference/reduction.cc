@@ -9,8 +9,8 @@
 
 #include "backends/common/arithmetic.h"
 #include "backends/common/elements.h"
+#include "backends/reference/families.h"
 #include "backends/reference/walk.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
 #include "runtime/tensor/convert.h"

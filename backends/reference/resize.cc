@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/reference/families.h"
 #include "backends/reference/samples.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/lanes.h"
 
 namespace ortolan::reference {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

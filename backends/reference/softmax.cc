@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "runtime/backend/kernel_table.h"
+#include "backends/reference/families.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::reference {

@@ -1,6 +1,7 @@
 #include "runtime/base/memory.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -42,15 +43,24 @@ std::shared_ptr<void> AllocateBlock(size_t bytes) {
 }
 #endif
 
+absl::Status OverLimit(size_t bytes, size_t used, size_t limit) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("cannot allocate ", bytes, " bytes: the session holds ",
+                   used, " and its memory limit is ", limit));
+}
+
+absl::Status OutOfMemory(size_t bytes) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("cannot allocate ", bytes, " bytes: out of memory"));
+}
+
 }  // namespace
 
 absl::Status MemoryBudget::Reserve(size_t bytes) {
   size_t used = used_;
   do {
     if (bytes > limit_ - used) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("cannot allocate ", bytes, " bytes: the session holds ",
-                       used, " and its memory limit is ", limit_));
+      return OverLimit(bytes, used, limit_);
     }
   } while (!used_.compare_exchange_weak(used, used + bytes));
   return absl::OkStatus();
@@ -60,6 +70,20 @@ MemoryScope::MemoryScope(const std::shared_ptr<MemoryBudget>* budget)
     : outer_(std::exchange(current_budget, budget)) {}
 
 MemoryScope::~MemoryScope() { current_budget = outer_; }
+
+absl::Status CheckFitsInMemory(size_t bytes) {
+  static const size_t machine = [] {
+    struct sysinfo info = {};
+    return sysinfo(&info) == 0
+               ? (info.totalram + info.totalswap) * info.mem_unit
+               : SIZE_MAX;
+  }();
+  const MemoryBudget* budget =
+      current_budget != nullptr ? current_budget->get() : nullptr;
+  if (budget != nullptr && bytes > budget->limit())
+    return OverLimit(bytes, budget->used(), budget->limit());
+  return bytes > machine ? OutOfMemory(bytes) : absl::OkStatus();
+}
 
 absl::StatusOr<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
   std::shared_ptr<MemoryBudget> budget =
@@ -72,8 +96,7 @@ absl::StatusOr<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
       bytes < PTRDIFF_MAX ? AllocateBlock(bytes) : nullptr;
   if (block == nullptr) {
     if (budget != nullptr) budget->Release(bytes);
-    return absl::ResourceExhaustedError(
-        absl::StrCat("cannot allocate ", bytes, " bytes: out of memory"));
+    return OutOfMemory(bytes);
   }
   if (budget == nullptr) return block;
   return std::shared_ptr<void>(

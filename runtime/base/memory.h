@@ -23,6 +23,7 @@ class MemoryBudget {
   virtual absl::Status Reserve(size_t bytes);
   void Release(size_t bytes) { used_ -= bytes; }
   size_t used() const { return used_; }
+  size_t limit() const { return limit_; }
 
  private:
   const size_t limit_;
@@ -41,6 +42,9 @@ class MemoryScope {
  private:
   const std::shared_ptr<MemoryBudget>* outer_;
 };
+
+// Refuses a size that neither this thread's budget nor the machine could hold.
+absl::Status CheckFitsInMemory(size_t bytes);
 
 // Uninitialised memory, aligned to kAlignment, or a ResourceExhausted error.
 absl::StatusOr<std::shared_ptr<void>> AllocateBytes(size_t bytes);

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/base/config.h"
 #include "absl/container/flat_hash_map.h"
+#include "runtime/base/memory.h"
 #include "runtime/exec/memory_planner.h"
 
 namespace ortolan {
@@ -139,6 +140,11 @@ class Planner {
       root.last_use = std::max(root.last_use, view.last_use);
       if (root.output_index < 0) root.output_index = view.output_index;
     } else if (traits.late_outputs || !AllEmpty(action.outputs)) {
+      // A kernel may build tables as long as its output's axes.
+      for (const Value* output : action.outputs) {
+        if (output != nullptr)
+          ABSL_RETURN_IF_ERROR(CheckFitsInMemory(output->tensor().byte_size()));
+      }
       ABSL_ASSIGN_OR_RETURN(action.step,
                             instruction.chosen.kernel.prepare(
                                 PrepareContext(context, program_.threads)));

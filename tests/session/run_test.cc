@@ -194,6 +194,17 @@ TEST(RunTest, KeepsToItsMemoryLimit) {
   EXPECT_TRUE(session.Run({{"x", Rows(5)}}).ok());
 }
 
+TEST(RunTest, RefusesAnOutputTooLargeForMemoryBeforePreparingForIt) {
+  const Session session =
+      SessionOf(
+          "g (float[1, 3, 2] x) => (float[1, 3, N] y) { y = "
+          "AveragePool<kernel_shape = [3], pads = [1, 2000000000]>(x) }",
+          {.memory = std::make_shared<MemoryBudget>(1 << 20)})
+          .value();
+  EXPECT_THAT(MessageOf(session.Run({{"x", Rows(3).Reshaped({1, 3, 2})}})),
+              HasSubstr(R"(node "y" (AveragePool): cannot allocate)"));
+}
+
 TEST(RunTest, TheTerminateFlagEndsAnEndlessLoop) {
   const Session session = SessionOf(R"(
       g (float x) => (float y) <bool yes = {1}> {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <cstdint>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/rows.h"
-#include "runtime/backend/kernel_table.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/ml/linear_models.cc"

@@ -5,9 +5,9 @@
 #include <memory>
 #include <utility>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/ml/forest.h"
 #include "hwy/base.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

@@ -8,9 +8,9 @@
 #include <cstdint>
 #include <limits>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/quantized/byte_format.h"
 #include "backends/onednn/quantized/fused_ops.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/ops/quantized/quantize.h"
 

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/quantized/integer_product.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::onednn {

@@ -1,8 +1,8 @@
 #include <memory>
 #include <utility>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/quantized/integer_product.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

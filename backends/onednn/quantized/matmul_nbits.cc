@@ -2,10 +2,10 @@
 #include <memory>
 #include <utility>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/quantized/block_gemm.h"
 #include "backends/onednn/quantized/product_split.h"
-#include "runtime/backend/kernel_table.h"
 
 namespace ortolan::onednn {
 namespace {

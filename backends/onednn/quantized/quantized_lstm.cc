@@ -3,11 +3,11 @@
 #include <utility>
 #include <vector>
 
+#include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
 #include "backends/onednn/quantized/elementwise.h"
 #include "backends/onednn/quantized/integer_gemm.h"
 #include "backends/onednn/recurrent_gates.h"
-#include "runtime/backend/kernel_table.h"
 #include "runtime/ops/quantized/lstm.h"
 
 namespace ortolan::onednn {
