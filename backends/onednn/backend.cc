@@ -24,6 +24,7 @@ const KernelTable* NewTable() {
   AddFormulaKernels(*table);
   AddIntegerConvKernels(*table);
   AddIntegerMatMulKernels(*table);
+  AddBatchNormKernels(*table);
   AddLayerNormKernels(*table);
   AddLinearModelKernels(*table);
   AddMatMulKernels(*table);

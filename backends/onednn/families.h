@@ -8,6 +8,7 @@
 namespace ortolan::onednn {
 
 void AddAttentionKernels(KernelTable& table);
+void AddBatchNormKernels(KernelTable& table);
 void AddCastKernels(KernelTable& table);
 void AddChannelMomentKernels(KernelTable& table);
 void AddConvKernels(KernelTable& table);

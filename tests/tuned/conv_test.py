@@ -118,6 +118,14 @@ def test_a_network_changes_layout_only_at_its_ends():
     assert ran.count("Transpose") == 2
 
 
+@pytest.mark.parametrize("shape", [(3, 5), (2, 5, 37), (2, 5, 60, 70)])
+def test_batch_normalisation_with_parameters_as_inputs(shape):
+    parameters = [np.abs(normal(5, seed=i)) + 0.1 for i in range(4)]
+    case = node("BatchNormalization", normal(*shape), *parameters)
+    assert case.is_tuned()
+    case.matches_ort()
+
+
 @pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
 @pytest.mark.parametrize("seed", range(20))
 def test_pooling(op, seed):

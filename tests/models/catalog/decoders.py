@@ -214,12 +214,28 @@ def _for_exporter(suffix: str, dynamo: bool) -> list[Model]:
 
 _smollm2 = _causal("smollm2", SMOLLM2, dynamo=False)
 
+
+def _after_real_prompt(batch: int, past: int, new: int) -> Feeds:
+    """Takes the cache from ONNX Runtime's own run of the prompt.
+
+    On a short cache of random numbers the 4-bit model is so ill-conditioned that ONNX Runtime is
+    itself 8e-5 from the reference backend, which leaves it no use as an oracle at 1e-4.
+    """
+    import onnxruntime
+
+    ids = SMOLLM2.tokens(batch, past + new)
+    prompt = _causal_inputs(SMOLLM2, batch, 0, past) | {"input_ids": ids[:, :past].copy()}
+    cache = onnxruntime.InferenceSession(_smollm2.path()).run(SMOLLM2.names("present"), prompt)
+    feeds = _causal_inputs(SMOLLM2, batch, past, new) | {"input_ids": ids[:, past:].copy()}
+    return feeds | dict(zip(SMOLLM2.names("past"), cache, strict=True))
+
+
 MODELS = [
     *(model for suffix, dynamo in EXPORTERS.items() for model in _for_exporter(suffix, dynamo)),
     _smollm2,
     Model(
         "smollm2-q4",
-        _smollm2.cases,
+        {**_smollm2.cases, **sized(_after_real_prompt, "2x7x3")},
         export=lambda path: conversions.to_four_bits(_smollm2.path(), path),
     ),
     # Accuracy level 4 lets a runtime round the activations to 8 bits, in blocks of its choosing.
