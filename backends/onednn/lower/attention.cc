@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "backends/onednn/lower/passes.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/products.h"
