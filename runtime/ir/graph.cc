@@ -34,14 +34,15 @@ ValueId Graph::AddConstant(Tensor tensor, std::string name) {
 }
 
 void Graph::AddOutput(ValueId value) {
+  values_[value].output_indices.push_back(static_cast<int>(outputs_.size()));
   outputs_.push_back(value);
   ++values_[value].output_uses;
 }
 
 Node* Graph::AddNode(Node node) {
-  Node* added =
-      nodes_.emplace_back(std::make_unique<Node>(std::move(node))).get();
-  Link(added);
+  Node* added = nodes_.emplace_back(std::make_unique<LinkedNode>()).get();
+  *added = std::move(node);
+  for (size_t i = 0; i < added->inputs.size(); ++i) Link(added, i);
   for (ValueId output : added->outputs) {
     if (output != kNoValue) values_[output].producer = added;
   }
@@ -63,7 +64,7 @@ void Graph::Remove(Node* node) {
   for (ValueId output : node->outputs) {
     if (output != kNoValue) values_[output].producer = nullptr;
   }
-  Unlink(node, node->inputs);
+  for (size_t i = 0; i < node->inputs.size(); ++i) Unlink(node, i);
   node->op = nullptr;
   node->subgraphs.clear();
 }
@@ -71,7 +72,7 @@ void Graph::Remove(Node* node) {
 std::vector<Node*> Graph::nodes() const {
   std::vector<Node*> live;
   live.reserve(nodes_.size());
-  for (const std::unique_ptr<Node>& node : nodes_) {
+  for (const std::unique_ptr<LinkedNode>& node : nodes_) {
     if (node->op != nullptr) live.push_back(node.get());
   }
   return live;
@@ -98,60 +99,81 @@ void Graph::Rewrite(Node* node, std::string op_type, OpPtr op,
   node->op_type = std::move(op_type);
   node->op = std::move(op);
   node->fingerprint.clear();
+  for (size_t i = 0; i < node->inputs.size(); ++i) Unlink(node, i);
   std::swap(node->inputs, inputs);
-  Unlink(node, inputs);
-  Link(node);
+  for (size_t i = 0; i < node->inputs.size(); ++i) Link(node, i);
   Prune(std::move(inputs));
 }
 
 void Graph::SetInput(Node* node, size_t index, ValueId value) {
   if (index >= node->inputs.size()) node->inputs.resize(index + 1, kNoValue);
-  std::vector<ValueId> replaced = {std::exchange(node->inputs[index], value)};
-  Unlink(node, replaced);
-  if (value != kNoValue) values_[value].consumers.push_back(node);
-  Prune(std::move(replaced));
+  Unlink(node, index);
+  const ValueId replaced = std::exchange(node->inputs[index], value);
+  Link(node, index);
+  Prune({replaced});
 }
 
 void Graph::ReplaceUses(ValueId from, ValueId to) {
   if (from == to) return;
-  ValueInfo& source = values_[from];
-  ValueInfo& target = values_[to];
-  for (Node* consumer : std::exchange(source.consumers, {})) {
-    absl::c_replace(consumer->inputs, from, to);
-    target.consumers.push_back(consumer);
+  LinkedValue& source = values_[from];
+  LinkedValue& target = values_[to];
+  const std::vector<Node*> consumers = std::exchange(source.consumers, {});
+  const std::vector<int> indices = std::exchange(source.input_indices, {});
+  for (size_t i = 0; i < consumers.size(); ++i) {
+    consumers[i]->inputs[indices[i]] = to;
+    Link(consumers[i], indices[i]);
   }
-  if (source.output_uses > 0) absl::c_replace(outputs_, from, to);
+  for (int index : std::exchange(source.output_indices, {})) {
+    outputs_[index] = to;
+    target.output_indices.push_back(index);
+  }
   target.output_uses += std::exchange(source.output_uses, 0);
   Prune({from, to});
 }
 
-void Graph::Link(Node* node) {
-  for (ValueId input : node->inputs) {
-    if (input != kNoValue) values_[input].consumers.push_back(node);
-  }
+void Graph::Link(Node* node, size_t index) {
+  if (node->inputs[index] == kNoValue) return;
+  LinkedValue& value = values_[node->inputs[index]];
+  std::vector<int>& places = static_cast<LinkedNode*>(node)->places;
+  places.resize(node->inputs.size());
+  places[index] = static_cast<int>(value.consumers.size());
+  value.consumers.push_back(node);
+  value.input_indices.push_back(static_cast<int>(index));
 }
 
-void Graph::Unlink(Node* node, const std::vector<ValueId>& inputs) {
-  for (ValueId input : inputs) {
-    if (input == kNoValue) continue;
-    std::vector<Node*>& consumers = values_[input].consumers;
-    *absl::c_find(consumers, node) = consumers.back();
-    consumers.pop_back();
+void Graph::Unlink(Node* node, size_t index) {
+  if (node->inputs[index] == kNoValue) return;
+  LinkedValue& value = values_[node->inputs[index]];
+  // The last entry fills the gap.
+  const int place = static_cast<LinkedNode*>(node)->places[index];
+  Node* last = value.consumers[place] = value.consumers.back();
+  const int input = value.input_indices[place] = value.input_indices.back();
+  static_cast<LinkedNode*>(last)->places[input] = place;
+  value.consumers.pop_back();
+  value.input_indices.pop_back();
+}
+
+bool Graph::IsUsed(ValueId id) const {
+  return id != kNoValue &&
+         (!values_[id].consumers.empty() || values_[id].output_uses > 0);
+}
+
+bool Graph::IsUsed(LinkedNode& node) const {
+  for (size_t tried = 0; tried < node.outputs.size(); ++tried) {
+    if (IsUsed(node.outputs[node.used_output])) return true;
+    node.used_output = (node.used_output + 1) % node.outputs.size();
   }
+  return false;
 }
 
 void Graph::Prune(std::vector<ValueId> candidates) {
-  const auto unused = [this](ValueId id) {
-    return id == kNoValue ||
-           (values_[id].consumers.empty() && values_[id].output_uses == 0);
-  };
   while (!candidates.empty()) {
     const ValueId id = candidates.back();
     candidates.pop_back();
-    if (id == kNoValue || !unused(id)) continue;
+    if (id == kNoValue || IsUsed(id)) continue;
     values_[id].constant.reset();
-    Node* node = values_[id].producer;
-    if (node == nullptr || !absl::c_all_of(node->outputs, unused)) continue;
+    auto* node = static_cast<LinkedNode*>(values_[id].producer);
+    if (node == nullptr || IsUsed(*node)) continue;
     Remove(node);
     candidates.insert(candidates.end(), node->inputs.begin(),
                       node->inputs.end());
@@ -163,9 +185,9 @@ void Graph::Sort() {
   absl::c_iota(all, 0);
   Prune(std::move(all));
 
-  absl::flat_hash_map<const Node*, std::unique_ptr<Node>> unplaced;
+  absl::flat_hash_map<const Node*, std::unique_ptr<LinkedNode>> unplaced;
   std::vector<Node*> order;
-  for (std::unique_ptr<Node>& node : nodes_) {
+  for (std::unique_ptr<LinkedNode>& node : nodes_) {
     if (node->op == nullptr) continue;
     order.push_back(node.get());
     unplaced[order.back()] = std::move(node);

@@ -117,12 +117,28 @@ class Graph {
   std::string ToString() const;
 
  private:
-  void Link(Node* node);
-  void Unlink(Node* node, const std::vector<ValueId>& inputs);
+  // Both ends of an edge know their place at the other, so that changing it
+  // costs the same however many readers or inputs there are.
+  struct LinkedNode : Node {
+    // Where each input lists this node among its consumers.
+    std::vector<int> places;
+    // The output that was last found to be in use.
+    size_t used_output = 0;
+  };
+  struct LinkedValue : ValueInfo {
+    // Which input of each consumer it is, and which outputs of the graph.
+    std::vector<int> input_indices;
+    std::vector<int> output_indices;
+  };
+
+  void Link(Node* node, size_t index);
+  void Unlink(Node* node, size_t index);
+  bool IsUsed(ValueId id) const;
+  bool IsUsed(LinkedNode& node) const;
   void Prune(std::vector<ValueId> candidates);
 
-  std::deque<ValueInfo> values_;
-  std::vector<std::unique_ptr<Node>> nodes_;
+  std::deque<LinkedValue> values_;
+  std::vector<std::unique_ptr<LinkedNode>> nodes_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
 };
