@@ -91,7 +91,8 @@ class Invocation {
 
   // False if the object must first be made a dense array.
   bool Read(int index, py::handle object) {
-    if (py::isinstance<py::array>(object))
+    static PyTypeObject* const array_type = NumPy::get().PyArray_Type_;
+    if (PyObject_TypeCheck(object.ptr(), array_type))
       return ReadArray(index, py::reinterpret_borrow<py::array>(object));
     if (PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr()))
       return ReadNumber(index, object);
@@ -129,8 +130,11 @@ class Invocation {
   void Set(int index, const void* data, int rank, const int64_t* shape) {
     arguments_.data[index] = const_cast<void*>(data);
     arguments_.rank[index] = rank;
-    std::copy_n(shape, std::min(rank, script::kMaxBufferRank),
-                arguments_.shape[index]);
+    // The early exit keeps this short copy from becoming a call of memmove.
+    for (int axis = 0; axis < script::kMaxBufferRank; ++axis) {
+      if (axis == rank) break;
+      arguments_.shape[index][axis] = shape[axis];
+    }
   }
 
   bool ReadArray(int index, const py::array& array) {
@@ -205,15 +209,17 @@ class Invocation {
   // An input that shares memory with an output is read from a copy.
   bool SeparateBuffers() {
     const script::Parameter* parameters = kernel_.parameters;
+    size_t sizes[script::kMaxParameters];
+    for (int i = 0; i < kernel_.parameter_count; ++i)
+      sizes[i] = script::ByteSize(kernel_, arguments_, i);
     for (int output = 0; output < kernel_.parameter_count; ++output) {
       if (!parameters[output].written) continue;
       const auto begin = reinterpret_cast<uintptr_t>(arguments_.data[output]);
-      const uintptr_t end =
-          begin + script::ByteSize(kernel_, arguments_, output);
+      const uintptr_t end = begin + sizes[output];
       for (int other = 0; other < kernel_.parameter_count; ++other) {
         void*& data = arguments_.data[other];
         const auto address = reinterpret_cast<uintptr_t>(data);
-        const size_t bytes = script::ByteSize(kernel_, arguments_, other);
+        const size_t bytes = sizes[other];
         if (other == output ||
             std::max(begin, address) >= std::min(end, address + bytes))
           continue;
@@ -294,9 +300,29 @@ py::list LoadKernels(const std::string& path, const py::list& fallbacks) {
   return functions;
 }
 
+// A base class whose instances, when called, call their attribute `run`. Saying
+// so in Python would add a third to the cost of a call.
+py::object MakeRunnableClass() {
+  const ternaryfunc call = [](PyObject* self, PyObject* arguments,
+                              PyObject* keywords) -> PyObject* {
+    static PyObject* const name = PyUnicode_InternFromString("run");
+    const auto run =
+        py::reinterpret_steal<py::object>(PyObject_GetAttr(self, name));
+    return run ? PyObject_Call(run.ptr(), arguments, keywords) : nullptr;
+  };
+  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {}};
+  PyType_Spec spec = {.name = "ortolan._native.Runnable",
+                      .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                      .slots = slots};
+  PyObject* type = PyType_FromSpec(&spec);
+  if (type == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(type);
+}
+
 }  // namespace
 
 void BindScriptKernels(py::module_& module) {
+  module.attr("Runnable") = MakeRunnableClass();
   module.def("load_kernels", LoadKernels);
   module.def("best_instruction_set",
              [] { return static_cast<int>(script::BestInstructionSet()); });

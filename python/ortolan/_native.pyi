@@ -51,6 +51,10 @@ def load_bytes(model: bytes, options: SessionOptions, save: SaveRequest | None) 
 def add_python_operator(
     options: SessionOptions, domain: str, name: str, create: Callable[..., Any]
 ) -> None: ...
+
+class Runnable:
+    def __call__(self, *args: Any) -> None: ...
+
 def load_kernels(
     path: bytes, fallbacks: list[Callable[..., None]]
 ) -> list[Callable[..., None]]: ...

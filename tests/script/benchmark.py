@@ -3,7 +3,8 @@
     tools/python -m tests.script.benchmark [--seconds S]
 
 Each compiler gets the same loops and the same arrays, on one thread. Numba and TVM are allowed
-fast maths. The contestants take turns, and each figure is the processor time of the median turn.
+fast maths. The contestants take turns, and each figure is the processor time of the median turn,
+as the geometric mean over several copies of the arrays.
 """
 
 import argparse
@@ -28,6 +29,8 @@ from ortolan.script import relax as R
 Call = Callable[[], Any]
 _TURN_SECONDS = 0.002
 _NODES = 20
+# Where arrays happen to lie in the caches moves each time by a few percent.
+_PLACEMENTS = 6
 
 
 @dataclass(frozen=True)
@@ -198,6 +201,22 @@ def _race(calls: dict[str, Call], seconds: float) -> dict[str, float]:
     return {name: statistics.median(times) * 1e6 for name, times in turns.items()}
 
 
+def _operands(case: Case, shape: tuple[int, int], generator: Any) -> tuple[Any, Any, Any]:
+    a, b = (_aligned(generator.standard_normal(shape, np.float32)) for _ in range(2))
+    return a, b, case.expected(a.astype(np.float64), b.astype(np.float64))
+
+
+def _checked_calls(kernels: dict[str, Any], a: Any, b: Any, expected: Any) -> dict[str, Call]:
+    out = _aligned(expected)
+    calls: dict[str, Call] = {}
+    for name, (kernel, wrap) in kernels.items():
+        calls[name] = functools.partial(kernel, wrap(a), wrap(b), wrap(out))
+        out.fill(0)
+        calls[name]()
+        np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-3, err_msg=name)
+    return calls
+
+
 def time_kernels(seconds: float) -> None:
     peers = {k: v for k, v in {"numba": _numba, "tvm": _tvm}.items() if importlib.util.find_spec(k)}
     compilers = {"ortolan": _ortolan, **peers}
@@ -207,18 +226,13 @@ def time_kernels(seconds: float) -> None:
     for case in CASES:
         kernels = {name: build(case) for name, build in compilers.items()}
         for shape in SIZES:
-            a, b = (_aligned(generator.standard_normal(shape, np.float32)) for _ in range(2))
-            expected = case.expected(a.astype(np.float64), b.astype(np.float64))
-            out = _aligned(expected)
-            calls: dict[str, Call] = {}
-            for name, (kernel, wrap) in kernels.items():
-                calls[name] = functools.partial(kernel, wrap(a), wrap(b), wrap(out))
-                out.fill(0)
-                calls[name]()
-                np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-3, err_msg=name)
-            times = _race(calls, seconds)
+            operands = [_operands(case, shape, generator) for _ in range(_PLACEMENTS)]
+            races = [
+                _race(_checked_calls(kernels, *each), seconds / _PLACEMENTS) for each in operands
+            ]
+            times = {name: statistics.geometric_mean(r[name] for r in races) for name in kernels}
             best = min((times[name] for name in peers), default=math.nan)
-            cells = " | ".join(f"{value:.1f}" for value in times.values())
+            cells = " | ".join(f"{value:.2f}" for value in times.values())
             print(
                 f"| {case.name} | {shape[0]}x{shape[1]} | {cells} | {best / times['ortolan']:.2f} |"
             )

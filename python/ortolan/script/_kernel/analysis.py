@@ -147,6 +147,43 @@ def find_sweep(loop: For) -> Load | None:
     return next((store for store in stores if _mentions({loop.var}, *store.indices)), None)
 
 
+def stores_in_any_order(loop: For) -> bool:
+    """Whether each iteration of a sweep stores only elements of its own."""
+    stores = [target for target in tree.targets(loop.body) if isinstance(target, Load)]
+    return all(store.indices[-1:] == (loop.var,) for store in stores)
+
+
+def find_flat_nest(loop: For) -> list[For]:
+    """The loops inside `loop`, if the nest only sweeps the last axes of its buffers in step.
+
+    The innermost loop can then run on from each row into the next. Empty if it cannot.
+    """
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
+        nest.append(inner)
+    variables = tuple(each.var for each in nest)
+    extents = tuple(each.stop for each in nest[1:])
+    body = nest[-1].body
+    # The reads include the targets' indices.
+    parts = [*tree.reads(body), *tree.targets(body)]
+    swept = [
+        part
+        for part in parts
+        if isinstance(part, Load)
+        and part.indices[-len(nest) :] == variables
+        and part.buffer.shape[-len(extents) :] == extents
+    ]
+    is_flat = (
+        find_sweep(nest[-1])
+        and stores_in_any_order(nest[-1])
+        and all((each.start, each.step) == (Const(0, INDEX), Const(1, INDEX)) for each in nest)
+        and not any(each.parallel for each in nest[1:])
+        # The variables appear nowhere else.
+        and all(sum(part is variable for part in parts) == len(swept) for variable in variables)
+    )
+    return nest[1:] if is_flat else []
+
+
 def is_cheap(block: Block) -> bool:
     """Whether a loop of it waits for memory rather than for arithmetic."""
     names = [part.name for part in tree.reads(block) if isinstance(part, Op)]
@@ -201,3 +238,28 @@ def find_reductions(loop: For) -> list[Reduction]:
         if target.type in tree.FLOAT_TYPES:
             reductions.append(Reduction(target, operation))
     return reductions
+
+
+def find_row_reduction(loop: For) -> For | None:
+    """The one loop inside `loop`, if that reduces and the iterations of `loop` are independent."""
+    kinds = [s for s in tree.statements(loop.body) if not isinstance(s, Assign | If)]
+    inner = next((s for s in loop.body if isinstance(s, For)), None)
+    if inner is None or len(kinds) > 1 or inner.parallel or loop.carries:
+        return None
+    varying = {loop.var} | defined(loop.body)
+    bounds = inner.start, inner.stop
+    elements = [
+        p for p in (*tree.reads(loop.body), *tree.targets(loop.body)) if isinstance(p, Load)
+    ]
+
+    def is_split_by_loop(buffer: Buffer) -> bool:
+        indices = [element.indices for element in elements if element.buffer is buffer]
+        return any(all(index is loop.var for index in axis) for axis in zip(*indices))
+
+    is_simple = (
+        inner.step == Const(1, INDEX)
+        and all(map(tree.is_stable, bounds))
+        and not _mentions(varying, *bounds)
+        and all(map(is_split_by_loop, tree.buffers_in(tree.targets(loop.body))))
+    )
+    return inner if is_simple and find_reductions(inner) else None

@@ -20,10 +20,12 @@ VARIANTS = {
     "avx512": "-march=x86-64 -mfma -mavx512f -mavx512vl -mavx512bw -mavx512dq"
     " -mprefer-vector-width=512",
 }
-# Integers wrap, and floats are rounded after each operation that the source has.
+# Integers wrap, and floats are rounded after each operation that the source has. The last two keep
+# GCC's loads in the order of their addresses, which the processor's prefetcher follows best.
 _COMPILE = (
     "-std=c++17 -O3 -fPIC -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math"
     " -fno-exceptions -fno-rtti -fvisibility=hidden -falign-loops=32 -w"
+    " -fno-schedule-insns2 -fno-tree-ter"
 )
 _LINK = "-shared -Wl,--as-needed,--gc-sections,-z,nodelete -pthread"
 _DIGEST_BYTES = hashlib.sha256().digest_size

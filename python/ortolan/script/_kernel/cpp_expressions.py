@@ -96,10 +96,15 @@ class ExpressionWriter:
         self.hoisted: set[Access] = set()
         # Each access that was given a check, in order.
         self.checked: dict[Access, None] = {}
+        # How many expressions that can fail have been written.
+        self.failures = 0
+        # Variables that now go by a second name, in the code of a second iteration.
+        self.doubled: set[Var] = set()
 
     def name(self, thing: Var | Buffer) -> str:
         plain = re.sub("[^A-Za-z0-9]", "", thing.name)
-        return self._names.setdefault(thing, f"v{len(self._names)}_{plain}")
+        name = self._names.setdefault(thing, f"v{len(self._names)}_{plain}")
+        return f"{name}_twin" if thing in self.doubled else name
 
     def value(self, expression: Expr, known: Prover) -> str:
         if isinstance(expression, Const):
@@ -130,6 +135,7 @@ class ExpressionWriter:
         if access in self.hoisted or known.in_range(index, size):
             return code
         self.checked[access] = None
+        self.failures += 1
         limit, site = self.value(size, known), quote(f"axis {axis} of {element.text}")
         name = f"index{code.count('({')}"
         return (
@@ -177,6 +183,7 @@ class ExpressionWriter:
                 symbol = "%" if helper.endswith("Mod") else "/"
                 return f"{value_type(operation.type)}({left} {symbol} {right})"
         if not is_safe:
+            self.failures += 1
             name = f"operand{right.count('({')}"
             right = f"({{ const auto {name} = {right}; if ({name} {refusal} {name}; }})"
         return f"{helper}({left}, {right})"

@@ -23,6 +23,8 @@ _LANES = 32
 _STACK_BYTES = 8192
 # The fewest iterations worth a task, in a parallel loop with no loop inside it.
 _GRAIN = 4096
+# About as many as the second-level cache holds.
+_CACHED_ELEMENTS = 1 << 17
 
 
 def braces(head: str, body: Lines, tail: str = "") -> Lines:
@@ -208,7 +210,15 @@ class FunctionWriter:
     def _iterate(self, loop: For, first: str, last: str, inside: Prover) -> Lines:
         """Runs the trips from `first` up to `last`."""
         self.expressions.checked.clear()
-        plain = self._plain_loop(loop, first, last, inside, self.block(loop.body, inside))
+        failures = self.expressions.failures
+        body = self.block(loop.body, inside)
+        plain = self._plain_loop(loop, first, last, inside, body)
+        if analysis.has_loop(loop.body) and self.expressions.failures == failures:
+            if nest := analysis.find_flat_nest(loop):
+                return self._sweep_nest(loop, nest, first, last, inside)
+            if inner := analysis.find_row_reduction(loop):
+                rest = self._plain_loop(loop, f"{first} + 2 * pairs", last, inside, body)
+                return self._reduce_in_pairs(loop, inner, first, last, inside) + rest
         if analysis.has_loop(loop.body) or analysis.allocated(loop.body):
             return plain
         changing = analysis.defined(loop.body)
@@ -227,7 +237,7 @@ class FunctionWriter:
         if swept:
             fast = self._sweep(loop, first, last, inside, swept)
         elif reductions:
-            fast = self._reduce(loop, first, last, inside, reductions)
+            fast = self._reduce(loop, first, last, inside, [set()])
         else:
             fast = self._plain_loop(loop, first, last, inside, self.block(loop.body, inside))
         self.expressions.hoisted = set()
@@ -254,52 +264,114 @@ class FunctionWriter:
         destination = f"&{self.expressions.element(store.buffer, indices, inside)}"
         buffers = tree.buffers_in([*tree.reads(loop.body), *tree.targets(loop.body)])
         narrowest = min(np.dtype(buffer.dtype).itemsize for buffer in buffers)
-        unroll = str(narrowest >= 4 and analysis.is_cheap(loop.body)).lower()
+        unroll = narrowest >= 4 and analysis.is_cheap(loop.body)
+        traits = f"{narrowest}, {unroll}, {analysis.stores_in_any_order(loop)}".lower()
         call = (
-            f"Sweep<{narrowest}, {unroll}>({first}, {last}, {destination}, "
+            f"Sweep<{traits}>({first}, {last}, {destination}, "
             "[&](int64_t trip) __attribute__((always_inline))"
         )
         return braces(
             call, [self._variable(loop, "trip", inside), *self.block(loop.body, inside)], ");"
         )
 
-    def _reduce(
-        self, loop: For, first: str, last: str, inside: Prover, reductions: list[analysis.Reduction]
+    def _sweep_nest(
+        self, loop: For, nest: list[For], first: str, last: str, inside: Prover
     ) -> Lines:
-        """A loop of at least one trip, which keeps each reduction in lanes."""
-        fields = [
-            {
-                "type": cpp.value_type(reduction.accumulator.type),
-                "place": self.expressions.place(reduction.accumulator, inside),
-                "total": f"total{i}",
-                "lanes": f"lanes{i}",
-                "initial": "-0.0" if reduction.operation == "+" else f"total{i}",
-                "combine": "Add" if reduction.operation == "+" else reduction.operation.title(),
-            }
-            for i, reduction in enumerate(reductions)
+        """One sweep in place of a nest that cannot fail. Only its innermost variable moves."""
+        lines = [f"const {self._declaration(each.var)} = 0;" for each in (loop, *nest[:-1])]
+        size = " * ".join(self.expressions.value(each.stop, inside) for each in nest)
+        for each in nest:
+            inside = inside.inside(each)
+        store = analysis.find_sweep(nest[-1])
+        assert store
+        first, last = f"({first} * {size})", f"({last} * {size})"
+        return braces(
+            f"if ({first} < {last})", lines + self._sweep(nest[-1], first, last, inside, store)
+        )
+
+    def _reduce_in_pairs(
+        self, loop: For, inner: For, first: str, last: str, inside: Prover
+    ) -> Lines:
+        """Runs both halves of a loop that cannot fail side by side, if it reads much memory.
+
+        Two streams get more bandwidth than one. The results are those of the plain loop.
+        """
+        position = next(i for i, statement in enumerate(loop.body) if statement is inner)
+        before, after = loop.body[:position], loop.body[position + 1 :]
+        twins = {loop.var} | analysis.defined(loop.body) - {inner.var}
+        bounds = ", ".join(self.expressions.value(x, inside) for x in (inner.start, inner.stop))
+        head, tail = [], []
+        for doubled, trip in (set(), "pair"), (twins, "pair + pairs"):
+            self.expressions.doubled = doubled
+            head += [
+                f"{self._declaration(v)} = 0;" for v in _serial_variables(loop.body) if v in doubled
+            ]
+            head.append(self._variable(loop, trip, inside))
+            known = inside.fork()
+            head += [line for statement in before for line in self._statement(statement, known)]
+            tail += self.block(after, known)
+        self.expressions.doubled = set()
+        reduction = self._reduce(inner, "0", "length", known.inside(inner), [set(), twins])
+        is_large = f"length >= {_LANES} && double({last} - {first}) * length > {_CACHED_ELEMENTS}"
+        pairs = f"for (int64_t pair = {first}; pair < {first} + pairs; ++pair)"
+        return [
+            f"const int64_t length = Trips({bounds}, 1);",
+            f"const int64_t pairs = {is_large} ? ({last} - {first}) / 2 : 0;",
+            *braces(pairs, head + reduction + tail),
         ]
 
-        def for_each(template: str) -> Lines:
-            return [template.format_map(field) for field in fields]
+    def _reduce(
+        self, loop: For, first: str, last: str, inside: Prover, copies: list[set[Var]]
+    ) -> Lines:
+        """A loop of at least one trip, which keeps each reduction in lanes.
 
+        It runs once for each of `copies`, which has the variables that go by their second names.
+        """
+        reductions = analysis.find_reductions(loop)
         accumulators: list[Expr] = [reduction.accumulator for reduction in reductions]
-        self.expressions.replacements = dict(zip(accumulators, for_each("{total}")))
-        body = self.block(loop.body, inside)
-        self.expressions.fused = accumulators
-        one_lane = [
-            self._variable(loop, "done + lane", inside),
-            *for_each("{type} {total} = {lanes}.values[lane];"),
-            *self.block(loop.body, inside),
-            *for_each("{lanes}.values[lane] = {total};"),
-        ]
-        self.expressions.replacements, self.expressions.fused = {}, []
+        fields: list[dict[str, str]] = []
+        bodies: list[Lines] = []
+        lane_bodies: list[Lines] = []
+
+        def for_each(template: str, start: int = 0) -> Lines:
+            return [template.format_map(field) for field in fields[start:]]
+
+        for self.expressions.doubled in copies:
+            start = len(fields)
+            fields += [
+                {
+                    "type": cpp.value_type(reduction.accumulator.type),
+                    "place": self.expressions.place(reduction.accumulator, inside),
+                    "total": f"total{i}",
+                    "lanes": f"lanes{i}",
+                    "initial": "-0.0" if reduction.operation == "+" else f"total{i}",
+                    "combine": "Add" if reduction.operation == "+" else reduction.operation.title(),
+                }
+                for i, reduction in enumerate(reductions, start)
+            ]
+            self.expressions.replacements = dict(zip(accumulators, for_each("{total}", start)))
+            bodies.append(self.block(loop.body, inside))
+            self.expressions.fused = accumulators
+            lane_bodies.append(
+                [
+                    self._variable(loop, "done + lane", inside),
+                    *for_each("{type} {total} = {lanes}.values[lane];", start),
+                    *self.block(loop.body, inside),
+                    *for_each("{lanes}.values[lane] = {total};", start),
+                ]
+            )
+            self.expressions.replacements, self.expressions.fused = {}, []
+        self.expressions.doubled = set()
 
         def rounds(width: int) -> Lines:
-            lanes = braces(f"for (int64_t lane = 0; lane < {width}; ++lane)", one_lane)
-            head = f"for (; {last} - done >= {width}; done += {width})"
             # The first keeps GCC from unrolling a short round before it vectorises it. The second
             # keeps it from merging two long ones, which would read memory out of order.
-            return braces(head, ["#pragma GCC unroll 1" if width < _LANES else 'asm("");', *lanes])
+            guard = "#pragma GCC unroll 1" if width < _LANES else 'asm("");'
+            lanes = f"for (int64_t lane = 0; lane < {width}; ++lane)"
+            return braces(
+                f"for (; {last} - done >= {width}; done += {width})",
+                [line for body in lane_bodies for line in (guard, *braces(lanes, body))],
+            )
 
         in_lanes = [
             *for_each(f"Lanes<{{type}}, {_LANES}> {{lanes}}({{initial}});"),
@@ -311,6 +383,10 @@ class FunctionWriter:
             *for_each("{type} {total} = {place};"),
             f"int64_t done = {first};",
             *braces(f"if ({last} - done >= {_LANES})", in_lanes),
-            *self._plain_loop(loop, "done", last, inside, body),
+            *(
+                line
+                for body in bodies
+                for line in self._plain_loop(loop, "done", last, inside, body)
+            ),
             *for_each("{place} = {total};"),
         ]

@@ -32,7 +32,7 @@ _shape_of = operator.attrgetter("shape")
 _Plan = list[tuple[int, Callable[..., Array], tuple[int, ...], np.dtype[Any]]]
 
 
-class PrimFunc:
+class PrimFunc(_native.Runnable):
     """A kernel. Call it with a value for each parameter; it writes its outputs in place."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -46,9 +46,6 @@ class PrimFunc:
         self._has_scalar_sizes = any(axis < 0 for _, axis in self.tree.sizes.values())
         self._plans: dict[Any, _Plan] = {}
         self.run: Callable[..., None] = self._load_and_run
-
-    # A call goes straight to native code, with no Python frame between.
-    __call__ = property(operator.attrgetter("run"))
 
     def __repr__(self) -> str:
         parameters = (f"{p.name}: {spec}" for p, spec in zip(self.tree.parameters, self.specs))

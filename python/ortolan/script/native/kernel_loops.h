@@ -56,8 +56,11 @@ ORTOLAN_INLINE void Repeat(int64_t first, const Body& body) {
 // Calls `body(trip)` for [first, last), where repeating a trip does no harm. So
 // vectors may overlap at both ends, and those between are stored aligned.
 // `destination` is where the first trip stores, and `kNarrowest` the size of
-// the smallest element that the body touches.
-template <int kNarrowest, bool kUnroll, typename T, typename Body>
+// the smallest element that the body touches. With `kAnyOrder`, a long loop
+// runs its two halves side by side, since two streams get more bandwidth than
+// one.
+template <int kNarrowest, bool kUnroll, bool kAnyOrder, typename T,
+          typename Body>
 ORTOLAN_INLINE void Sweep(int64_t first, int64_t last, const T* destination,
                           const Body& body) {
   constexpr int64_t kWidth = kVectorBytes / kNarrowest;
@@ -70,6 +73,19 @@ ORTOLAN_INLINE void Sweep(int64_t first, int64_t last, const T* destination,
   if (kUnroll && unaligned != 0 && last - first >= 8 * kWidth) {
     Repeat<kWidth>(first, body);
     first += unaligned;
+  }
+  constexpr int64_t kLongTrips = 8192;
+  if (kUnroll && kAnyOrder && last - first >= kLongTrips) {
+    // Never a whole number of pages, or the halves would compete for the same
+    // cache sets.
+    const int64_t half = ((last - first) / 2 - 256) / 1024 * 1024 + 256;
+    for (const int64_t end = first + half; first < end; first += 2 * kWidth) {
+      Repeat<kWidth>(first, body);
+      Repeat<kWidth>(first + kWidth, body);
+      Repeat<kWidth>(first + half, body);
+      Repeat<kWidth>(first + half + kWidth, body);
+    }
+    first += half;
   }
   for (; kUnroll && last - first >= 4 * kWidth; first += 4 * kWidth) {
     Repeat<kWidth>(first, body);
@@ -98,8 +114,13 @@ struct Lanes {
     if constexpr (kHalf == 0) {
       return values[0];
     } else {
-      for (int i = 0; i < kHalf; ++i)
-        values[i] = combine(values[i], values[i + kHalf]);
+      constexpr int kWidth =
+          kHalf * sizeof(T) < kVectorBytes ? kHalf : kVectorBytes / sizeof(T);
+      for (int first = 0; first < kHalf; first += kWidth) {
+        Repeat<kWidth>(first, [this](int64_t i) __attribute__((always_inline)) {
+          values[i] = combine(values[i], values[i + kHalf]);
+        });
+      }
       return Fold<combine, kHalf / 2>();
     }
   }
