@@ -8,6 +8,7 @@
 #include "runtime/import/node_parser.h"
 #include "runtime/import/operator_resolver.h"
 #include "runtime/import/scope_builder.h"
+#include "runtime/import/survey.h"
 
 namespace ortolan {
 namespace {
@@ -56,7 +57,7 @@ absl::StatusOr<BuiltModel> BuildGraph(ModelSpec model,
   // A parameter would live on to the end of the caller's expression.
   const ModelSpec spec = std::move(model);
   OperatorResolver resolver(spec, registry);
-  ABSL_RETURN_IF_ERROR(resolver.Survey());
+  ABSL_RETURN_IF_ERROR(Survey(spec, resolver));
 
   BuiltModel built{.outputs = spec.graph.outputs, .metadata = spec.metadata};
   ABSL_RETURN_IF_ERROR(SortInputs(spec, built));

@@ -1,12 +1,8 @@
 #include "runtime/import/operator_resolver.h"
 
-#include <algorithm>
-#include <limits>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
-#include "runtime/import/node_order.h"
 #include "runtime/import/schemas.h"
 
 namespace ortolan {
@@ -23,62 +19,6 @@ OperatorResolver::OperatorResolver(const ModelSpec& model,
     : model_(model), registry_(registry) {
   for (const FunctionSpec& function : model.functions)
     functions_[{function.domain, function.name, function.overload}] = &function;
-}
-
-absl::Status OperatorResolver::Survey() {
-  ABSL_RETURN_IF_ERROR(CountNodes(model_.graph, model_.opsets, 0).status());
-  if (unsupported_.empty()) return absl::OkStatus();
-  return Unsupported("the model has unsupported operators: ",
-                     absl::StrJoin(unsupported_, "; ",
-                                   [](std::string* out, const auto& entry) {
-                                     absl::StrAppend(out, entry.first,
-                                                     ", in node \"",
-                                                     entry.second, "\"");
-                                   }));
-}
-
-absl::StatusOr<int64_t> OperatorResolver::CountNodes(const GraphSpec& graph,
-                                                     const Opsets& opsets,
-                                                     int depth) {
-  if (depth > kMaxNesting)
-    return Invalid("subgraphs and functions nest deeper than the limit of ",
-                   kMaxNesting);
-  int64_t count = std::ssize(graph.nodes);
-  for (const NodeSpec& node : graph.nodes) {
-    const absl::StatusOr<const ResolvedOperator*> resolved =
-        Resolve(node, opsets);
-    if (absl::IsUnimplemented(resolved.status())) {
-      unsupported_.emplace(resolved.status().message(), NameOf(node));
-    } else if (!resolved.ok()) {
-      return WithContext(LabelOf(node), resolved.status());
-    } else if ((*resolved)->function != nullptr) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t inner,
-                            CountNodes(*(*resolved)->function, depth + 1));
-      count += inner;
-    }
-    for (const GraphSpec* subgraph : SubgraphsOf(node)) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t inner,
-                            CountNodes(*subgraph, opsets, depth + 1));
-      count += inner;
-    }
-    if (count > kMaxNodes)
-      return Invalid(
-          "with its functions inlined, the model is above the limit of ",
-          kMaxNodes, " nodes");
-  }
-  return count;
-}
-
-absl::StatusOr<int64_t> OperatorResolver::CountNodes(
-    const FunctionSpec& function, int depth) {
-  const auto [entry, added] = function_sizes_.try_emplace(&function);
-  if (added) {
-    ABSL_ASSIGN_OR_RETURN(entry->second,
-                          CountNodes(function.body, function.opsets, depth));
-  }
-  if (!entry->second)
-    return Invalid("function \"", function.name, "\" is recursive");
-  return *entry->second;
 }
 
 absl::StatusOr<const ResolvedOperator*> OperatorResolver::Resolve(

@@ -7,6 +7,7 @@
 #include "runtime/import/node_order.h"
 #include "runtime/import/node_parser.h"
 #include "runtime/import/schemas.h"
+#include "runtime/import/survey.h"
 
 namespace ortolan {
 namespace {
@@ -115,7 +116,7 @@ absl::Status ScopeBuilder::BuildNamedNode(const NodeSpec& node, Scope& scope) {
 absl::StatusOr<std::vector<ValueId>> ScopeBuilder::BuildNode(
     NodeSpec node, std::vector<ValueId> inputs, const Opsets& opsets,
     Scope& scope) {
-  // The survey cannot see expansions, nor graphs that are passed to functions.
+  // The survey cannot see how the standard's operators expand.
   if (++node_count_ > 2 * kMaxNodes)
     return Invalid("the model expands beyond the limit of ", kMaxNodes,
                    " nodes");

@@ -96,5 +96,35 @@ TEST(LoadTest, RefusesFunctionsThatExplodeOrNestTooDeep) {
   EXPECT_EQ(Refusal("y = local.f50(x)", chain), "");
 }
 
+TEST(LoadTest, CountsWhatInliningWouldCopy) {
+  const auto doubled = [](std::string functions) {
+    for (int i = 1; i <= 16; ++i)
+      functions += Function(i, absl::StrCat("t = local.f", i - 1,
+                                            "(a) b = local.f", i - 1, "(t)"));
+    return Refusal("y = local.f16(x)", functions);
+  };
+  const std::string long_name(20'000, 'n');
+  EXPECT_THAT(doubled(Function(
+                  0, absl::StrCat(long_name, " = Neg(a) b = Identity(a)"))),
+              HasSubstr("1073741824 bytes of names and attributes"));
+  EXPECT_THAT(doubled(Function(0, absl::StrCat("b = local.f99<text = \"",
+                                               long_name, "\">(a)")) +
+                      Function(99, "b = Neg(a)")),
+              HasSubstr("1073741824 bytes of names and attributes"));
+}
+
+TEST(LoadTest, CountsGraphsThatArePassedToFunctions) {
+  std::string functions =
+      Function(0, "b = Not(a)") +
+      Function(99,
+               "b = If<then_branch: graph = @g, else_branch: graph = @g>(a)");
+  for (int i = 1; i <= 20; ++i)
+    functions +=
+        Function(i, absl::StrCat("b = local.f99<g = g () => (r) { r = local.f",
+                                 i - 1, "(a) }>(a)"));
+  EXPECT_THAT(Refusal("y = local.f20(x)", functions),
+              HasSubstr("above the limit of 2000000 nodes"));
+}
+
 }  // namespace
 }  // namespace ortolan
