@@ -205,6 +205,17 @@ TEST(RunTest, RefusesAnOutputTooLargeForMemoryBeforePreparingForIt) {
               HasSubstr(R"(node "y" (AveragePool): cannot allocate)"));
 }
 
+TEST(RunTest, RefusesAReferenceKernelWhoseCopiesCannotFit) {
+  const Session session =
+      SessionOf("g (float[N, 2] x) => (float[N, 2] y) { y = Softmax(x) }",
+                {.backend = "reference",
+                 .memory = std::make_shared<MemoryBudget>(100'000)})
+          .value();
+  EXPECT_THAT(MessageOf(session.Run({{"x", Rows(10'000)}})),
+              HasSubstr("(Softmax): working memory: cannot allocate 320000"));
+  EXPECT_TRUE(session.Run({{"x", Rows(1000)}}).ok());
+}
+
 TEST(RunTest, TheTerminateFlagEndsAnEndlessLoop) {
   const Session session = SessionOf(R"(
       g (float x) => (float y) <bool yes = {1}> {
