@@ -136,6 +136,16 @@ ValueId BiasInSums(const Graph& graph, ValueId bias, const Conversion& x,
   return node->input(0);
 }
 
+// Whether `bias` is omitted, or is known to be a vector of this length. The
+// integer convolution would take other shapes too, which Conv must refuse.
+bool SuitsConv(const Graph& graph, ValueId bias, int64_t channels) {
+  if (bias == kNoValue) return true;
+  if (const Node* node = ProducerOf<DequantizeOp>(graph, bias))
+    bias = node->input(0);
+  const Tensor* values = graph.constant(bias);
+  return values != nullptr && values->shape() == Shape{channels};
+}
+
 // Conv, MatMul or Gemm of dequantised operands becomes an integer product with
 // a float result.
 void UseIntegerProduct(Graph& graph, Node* node) {
@@ -169,7 +179,8 @@ void UseIntegerProduct(Graph& graph, Node* node) {
   constexpr int64_t kMaxDepth = (int64_t{1} << 30) / (255 * 128);
   if (weights->size() == 0 ||
       weights->size() / weights->dim(output_axis) > kMaxDepth ||
-      !w->SlicesAlong(*weights, output_axis))
+      !w->SlicesAlong(*weights, output_axis) ||
+      (conv != nullptr && !SuitsConv(graph, node->input(2), weights->dim(0))))
     return;
 
   std::vector<ValueId> inputs = {x->bytes, x->scale, x->zero,

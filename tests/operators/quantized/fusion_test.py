@@ -251,3 +251,11 @@ def test_embedding_table_stays_eight_bit():
     build = Builder()
     y = build("Gather", build("DequantizeLinear", levels(50, 8), *X), build.input(ints(3, 49)))
     assert build.check(y) == ["Gather", "DequantizeLinear"]
+
+
+@pytest.mark.parametrize("shape", [(4, 1), (1,), ()])
+def test_a_bias_that_conv_refuses_is_not_fused_away(shape):
+    build = Builder()
+    w = build("DequantizeLinear", levels(4, 3, 3), *X)
+    y = build("Conv", dequantized_input(build, 2, 3, 6), w, normal(*shape))
+    build.case(y).fails("bias")
