@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "runtime/base/status.h"
+#include "runtime/import/sparse_limit.h"
 
 namespace ortolan {
 namespace {
@@ -256,6 +257,7 @@ absl::StatusOr<ModelSpec> ReadModel(const ModelFile& file,
     return absl::DataLossError(
         "the model imports no opset, so it may be cut off");
   }
+  ABSL_RETURN_IF_ERROR(CheckSparseExpansion(proto));
   ModelSpec model{.ir_version = proto.ir_version(),
                   .opsets = ReadOpsets(proto.opset_import()),
                   .metadata = ReadMetadata(proto)};

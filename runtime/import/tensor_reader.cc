@@ -173,10 +173,6 @@ absl::StatusOr<Tensor> TensorReader::Densify(
   ABSL_RETURN_IF_ERROR(CheckShape(shape));
   ABSL_ASSIGN_OR_RETURN(const Tensor values,
                         ReadUnnamed(proto.values(), std::nullopt));
-  sparse_bytes_ += NumElements(shape) * ElementSize(values.type());
-  if (sparse_bytes_ > kMaxSparseExpansion)
-    return Invalid("the model's sparse tensors expand beyond the limit of ",
-                   kMaxSparseExpansion, " bytes");
   ABSL_ASSIGN_OR_RETURN(Tensor dense, Tensor::Allocate(values.type(), shape));
   if (dense.type() != DataType::kString)
     std::memset(dense.mutable_data(), 0, dense.byte_size());

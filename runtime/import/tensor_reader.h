@@ -1,7 +1,6 @@
 #ifndef ORTOLAN_RUNTIME_IMPORT_TENSOR_READER_H_
 #define ORTOLAN_RUNTIME_IMPORT_TENSOR_READER_H_
 
-#include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -11,9 +10,6 @@
 #include "runtime/tensor/tensor.h"
 
 namespace ortolan {
-
-// The most bytes that one model's sparse tensors may take once dense.
-inline constexpr int64_t kMaxSparseExpansion = int64_t{1} << 30;
 
 // Turns a model's TensorProtos into Tensors. Each payload is checked against
 // its shape before anything is allocated.
@@ -25,6 +21,7 @@ class TensorReader {
   // `raw_data`, if given, stands for the field of that name.
   absl::StatusOr<Tensor> Read(const onnx::TensorProto& proto,
                               std::optional<ByteRange> raw_data = std::nullopt);
+  // The caller limits how large these may be: see sparse_limit.h.
   absl::StatusOr<Tensor> Read(const onnx::SparseTensorProto& proto);
 
  private:
@@ -38,7 +35,6 @@ class TensorReader {
 
   ExternalData external_data_;
   int threads_;
-  int64_t sparse_bytes_ = 0;
 };
 
 }  // namespace ortolan

@@ -1,9 +1,11 @@
 // What a session says of a model that it cannot take.
 
+#include <memory>
 #include <string>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "onnx/onnx_pb.h"
 #include "tests/session/text_model.h"
 
 namespace ortolan {
@@ -124,6 +126,23 @@ TEST(LoadTest, CountsGraphsThatArePassedToFunctions) {
                                  i - 1, "(a) }>(a)"));
   EXPECT_THAT(Refusal("y = local.f20(x)", functions),
               HasSubstr("above the limit of 2000000 nodes"));
+}
+
+TEST(LoadTest, AddsUpSparseTensorsBeforeExpandingAny) {
+  onnx::SparseTensorProto half;
+  half.add_dims((1 << 27) + 1);
+  half.mutable_values()->set_data_type(onnx::TensorProto::FLOAT);
+  half.mutable_values()->add_dims(0);
+  onnx::ModelProto model;
+  *model.mutable_graph()->add_sparse_initializer() = half;
+  onnx::AttributeProto& branch =
+      *model.add_functions()->add_node()->add_attribute();
+  *branch.mutable_g()->add_node()->add_attribute()->mutable_sparse_tensor() =
+      half;
+  EXPECT_THAT(MessageOf(Session::FromBytes(
+                  model.SerializeAsString(), BuiltinBackends(),
+                  {.memory = std::make_shared<MemoryBudget>(0)})),
+              HasSubstr("sparse tensors expand beyond the limit"));
 }
 
 }  // namespace
