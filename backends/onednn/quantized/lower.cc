@@ -136,14 +136,17 @@ ValueId BiasInSums(const Graph& graph, ValueId bias, const Conversion& x,
   return node->input(0);
 }
 
-// Whether `bias` is omitted, or is known to be a vector of this length. The
-// integer convolution would take other shapes too, which Conv must refuse.
-bool SuitsConv(const Graph& graph, ValueId bias, int64_t channels) {
+// An integer product takes more shapes of bias than Conv and Gemm do, and must
+// not hide their errors.
+bool HasFittingBias(const Graph& graph, const Node& node, int64_t channels) {
+  ValueId bias = node.input(2);
   if (bias == kNoValue) return true;
-  if (const Node* node = ProducerOf<DequantizeOp>(graph, bias))
-    bias = node->input(0);
+  if (const Node* source = ProducerOf<DequantizeOp>(graph, bias))
+    bias = source->input(0);
   const Tensor* values = graph.constant(bias);
-  return values != nullptr && values->shape() == Shape{channels};
+  if (values == nullptr) return false;
+  return node.As<ConvOp>() != nullptr ? values->shape() == Shape{channels}
+                                      : values->rank() <= 2;
 }
 
 // Conv, MatMul or Gemm of dequantised operands becomes an integer product with
@@ -180,7 +183,7 @@ void UseIntegerProduct(Graph& graph, Node* node) {
   if (weights->size() == 0 ||
       weights->size() / weights->dim(output_axis) > kMaxDepth ||
       !w->SlicesAlong(*weights, output_axis) ||
-      (conv != nullptr && !SuitsConv(graph, node->input(2), weights->dim(0))))
+      !HasFittingBias(graph, *node, weights->dim(output_axis)))
     return;
 
   std::vector<ValueId> inputs = {x->bytes, x->scale, x->zero,

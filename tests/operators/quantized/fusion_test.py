@@ -259,3 +259,9 @@ def test_a_bias_that_conv_refuses_is_not_fused_away(shape):
     w = build("DequantizeLinear", levels(4, 3, 3), *X)
     y = build("Conv", dequantized_input(build, 2, 3, 6), w, normal(*shape))
     build.case(y).fails("bias")
+
+
+def test_a_bias_that_gemm_refuses_is_not_fused_away():
+    build = Builder()
+    w = build("DequantizeLinear", levels(3, 4), *X)
+    build.case(build("Gemm", dequantized_input(build, 2, 3), w, normal(1, 1, 1))).fails("broadcast")
