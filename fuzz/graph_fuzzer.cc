@@ -4,6 +4,7 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -19,7 +20,9 @@
 namespace ortolan {
 namespace {
 
-constexpr size_t kMemoryLimit = 1 << 18;
+constexpr size_t kMemoryLimit = 1 << 19;
+// For the rare graph whose tensors are large enough to be worked on in blocks.
+constexpr size_t kLargeMemoryLimit = 1 << 22;
 // Larger values are dropped, so that one absolute tolerance suits the graph.
 constexpr float kLargestValue = 100;
 
@@ -33,10 +36,16 @@ class GraphMaker {
     model_.opsets[""] = 23;
     Shape shape(Between(2, 4));
     for (int64_t& dim : shape) dim = Between(1, 18);
+    if (Between(0, 255) == 200) {
+      shape = {Between(1, 2), Between(300, 450), Between(110, 140)};
+      memory_limit_ = kLargeMemoryLimit;
+    }
     last_ = Operand(shape, /*constant=*/false);
     for (int count = Between(1, 8); count > 0; --count) AddNode();
     model_.graph.outputs.push_back({.name = last_});
   }
+
+  size_t nodes() const { return model_.graph.nodes.size(); }
 
   void Compare() {
     const absl::StatusOr<Session> session = Session::FromSpec(
@@ -148,6 +157,28 @@ class GraphMaker {
     Try("MatMul", {last_, values});
   }
 
+  void AddNormalization(const Shape& x) {
+    if (x.size() < 2) return;
+    std::vector<std::string> inputs = {last_, Operand({x[1]}), Operand({x[1]})};
+    Attributes attributes = {{"epsilon", 2.0f}};
+    const std::string op = bytes_.PickValueInArray(
+        {"BatchNormalization", "GroupNormalization", "InstanceNormalization"});
+    if (op == "GroupNormalization") attributes["num_groups"] = Between(1, 4);
+    while (op == "BatchNormalization" && inputs.size() < 5)
+      inputs.push_back(Operand({x[1]}));
+    Try(op, inputs, attributes);
+  }
+
+  void AddResize(const Shape& x) {
+    Ints sizes(x.begin(), x.end());
+    for (size_t axis = 2; axis < x.size(); ++axis) sizes[axis] = Between(1, 24);
+    Try("Resize", {last_, "", "", Constant(sizes)},
+        {{"mode", bytes_.PickValueInArray({"nearest", "linear", "cubic"})},
+         {"coordinate_transformation_mode",
+          bytes_.PickValueInArray(
+              {"half_pixel", "align_corners", "asymmetric"})}});
+  }
+
   void AddNode() {
     const Shape x = values_[last_].shape();
     if (x.empty()) return;
@@ -156,7 +187,7 @@ class GraphMaker {
     std::iota(order.begin(), order.end(), 0);
     for (size_t i = 1; i < order.size(); ++i)
       std::swap(order[i], order[Between(0, i)]);
-    switch (Between(0, 13)) {
+    switch (Between(0, 19)) {
       case 0:
         return Try(bytes_.PickValueInArray(
                        {"Relu", "Sigmoid", "Tanh", "Gelu", "HardSwish",
@@ -199,6 +230,21 @@ class GraphMaker {
         return Try("Slice", {last_, Constant({Between(-5, 5)}),
                              Constant({Between(-20, 20)}), Constant({axis}),
                              Constant({Between(-2, 2)})});
+      case 13:
+        return AddNormalization(x);
+      case 14:
+        return AddResize(x);
+      case 15:
+        return Try("Gather", {last_, Constant(List(Between(1, 9), -2, 1))},
+                   {{"axis", axis}});
+      case 16:
+        return Try(bytes_.PickValueInArray({"Tile", "Expand"}),
+                   {last_, Constant(List(x.size(), 1, 2))});
+      case 17:
+        return Try("Reshape", {last_, Constant(List(Between(1, 4), -1, 2))});
+      case 18:
+        return Try("CumSum", {last_, Store(Tensor::Scalar(axis), true)},
+                   {{"reverse", Between(0, 1)}, {"exclusive", Between(0, 1)}});
       default:
         return Try("Pad", {last_, Constant(List(2 * x.size(), 0, 1))},
                    {{"mode", bytes_.PickValueInArray(
@@ -226,7 +272,7 @@ class GraphMaker {
         {.backend = "reference",
          .threads = 1,
          .optimization = Optimization::kNone,
-         .memory = std::make_shared<MemoryBudget>(kMemoryLimit)});
+         .memory = std::make_shared<MemoryBudget>(memory_limit_)});
     const absl::StatusOr<std::vector<Value>> outputs =
         session.ok() ? session->Run({}) : session.status();
     if (!outputs.ok()) return;
@@ -262,13 +308,29 @@ class GraphMaker {
   std::map<std::string, Tensor> values_;
   std::string last_;
   float largest_ = 1;
+  size_t memory_limit_ = kMemoryLimit;
 };
+
+// Now and then, says how many inputs came to a comparison of something.
+void Count(size_t nodes) {
+  static size_t inputs = 0;
+  static size_t graphs = 0;
+  static size_t all_nodes = 0;
+  graphs += nodes > 0;
+  all_nodes += nodes;
+  if (++inputs >= 1024 && std::has_single_bit(inputs))
+    std::fprintf(stderr,
+                 "%zu of %zu inputs ran a graph to its end, %zu nodes in all\n",
+                 graphs, inputs, all_nodes);
+}
 
 }  // namespace
 }  // namespace ortolan
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider bytes(data, size);
-  ortolan::GraphMaker(bytes).Compare();
+  ortolan::GraphMaker maker(bytes);
+  maker.Compare();
+  ortolan::Count(maker.nodes());
   return 0;
 }

@@ -27,12 +27,16 @@ class Mutator {
     Collect(*model_.mutable_graph());
     for (onnx::FunctionProto& function : *model_.mutable_functions())
       Collect(*function.mutable_node());
-    const size_t choice = Below(20);
+    const size_t choice = Below(26);
     if (choice == 0 && model_.opset_import_size() > 0)
       return Pick(*model_.mutable_opset_import()).set_version(1 + Below(27));
     if (choice == 1) return ToggleOverridable(*model_.mutable_graph());
     if (choice == 2) return Retype();
-    if (choice < 11 && !tensors_.empty()) return Mutate(*Pick(tensors_));
+    // The fuzzer reads its session options from these bits.
+    if (choice < 5) return model_.set_model_version(Below(1 << 16));
+    if (choice == 5 && !values_.empty()) return Mutate(*Pick(values_));
+    if (choice == 6 && !sparse_.empty()) return MutateDims(*Pick(sparse_));
+    if (choice < 14 && !tensors_.empty()) return Mutate(*Pick(tensors_));
     if (!nodes_.empty()) Mutate(*Pick(nodes_));
   }
 
@@ -62,6 +66,15 @@ class Mutator {
   void Collect(onnx::GraphProto& graph) {
     for (onnx::TensorProto& tensor : *graph.mutable_initializer())
       tensors_.push_back(&tensor);
+    for (onnx::SparseTensorProto& sparse :
+         *graph.mutable_sparse_initializer()) {
+      sparse_.push_back(&sparse);
+      tensors_.push_back(sparse.mutable_values());
+      tensors_.push_back(sparse.mutable_indices());
+    }
+    for (auto* values : {graph.mutable_input(), graph.mutable_output()}) {
+      for (onnx::ValueInfoProto& value : *values) values_.push_back(&value);
+    }
     Collect(*graph.mutable_node());
   }
 
@@ -136,11 +149,42 @@ class Mutator {
                   sizeof(T));
   }
 
+  int64_t Size() {
+    if (Below(10) == 0) return Integer();
+    return static_cast<int64_t>(Below(Below(5) == 0 ? 70 : 6));
+  }
+
+  void MutateDims(auto& tensor) {
+    MutateList(*tensor.mutable_dims(), [this] { return Size(); });
+  }
+
+  // The name of any value, in view or not, or none.
+  std::string Name() {
+    const size_t choice = Below(4);
+    if (choice == 0 && !values_.empty()) return Pick(values_)->name();
+    if (choice == 1 && !tensors_.empty()) return Pick(tensors_)->name();
+    if (choice == 2 && !nodes_.empty()) {
+      auto& outputs = *Pick(nodes_)->mutable_output();
+      if (!outputs.empty()) return Pick(outputs);
+    }
+    return "";
+  }
+
+  void Mutate(onnx::ValueInfoProto& value) {
+    if (Below(4) == 0) return value.set_name(Name());
+    onnx::TypeProto::Tensor& type =
+        *value.mutable_type()->mutable_tensor_type();
+    if (Below(4) == 0) return type.set_elem_type(static_cast<int>(Below(28)));
+    MutateList(*type.mutable_shape()->mutable_dim(), [this] {
+      onnx::TensorShapeProto::Dimension dim;
+      dim.set_dim_value(Size());
+      return dim;
+    });
+  }
+
   void Mutate(onnx::TensorProto& tensor) {
     if (Below(2) == 0) {
-      MutateList(*tensor.mutable_dims(), [this] {
-        return Below(10) == 0 ? Integer() : static_cast<int64_t>(Below(6));
-      });
+      MutateDims(tensor);
       return FitPayload(tensor);
     }
     std::string& bytes = *tensor.mutable_raw_data();
@@ -154,15 +198,12 @@ class Mutator {
   void Mutate(onnx::NodeProto& node) {
     const size_t choice = Below(10);
     if (choice == 0)
-      return MutateList(*node.mutable_input(), [this] {
-        return tensors_.empty() || Below(3) == 0
-                   ? std::string()
-                   : std::string(Pick(tensors_)->name());
-      });
+      return MutateList(*node.mutable_input(), [this] { return Name(); });
     if (choice == 1)
       return MutateList(*node.mutable_output(), [this] {
         return Below(2) == 0 ? std::string() : ShowOutput();
       });
+    if (choice == 2) return Reassign(node);
     if (choice < 5 || node.attribute().empty()) return AddAttribute(node);
     if (choice == 5) return node.mutable_attribute()->RemoveLast();
     Mutate(Pick(*node.mutable_attribute()));
@@ -172,6 +213,21 @@ class Mutator {
     std::string name = "extra" + std::to_string(model_.graph().output_size());
     model_.mutable_graph()->add_output()->set_name(name);
     return name;
+  }
+
+  // Gives the node another operator, and keeps the attributes that it has too.
+  void Reassign(onnx::NodeProto& node) {
+    static const auto* const schemas =
+        new std::vector(onnx::OpSchemaRegistry::get_all_schemas());
+    const onnx::OpSchema& schema = Pick(*schemas);
+    node.set_domain(schema.domain());
+    node.set_op_type(schema.Name());
+    auto& attributes = *node.mutable_attribute();
+    for (auto each = attributes.begin(); each != attributes.end();) {
+      each = schema.attributes().contains(each->name())
+                 ? each + 1
+                 : attributes.erase(each);
+    }
   }
 
   void AddAttribute(onnx::NodeProto& node) {
@@ -227,6 +283,8 @@ class Mutator {
   std::mt19937 random_;
   std::vector<onnx::NodeProto*> nodes_;
   std::vector<onnx::TensorProto*> tensors_;
+  std::vector<onnx::SparseTensorProto*> sparse_;
+  std::vector<onnx::ValueInfoProto*> values_;
 };
 
 }  // namespace
