@@ -58,7 +58,12 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
   row_blocks_ = CeilDiv(units, most_rows / row_unit_);
   column_blocks_ = CeilDiv(panels, kMostColumns / panel_width_);
 
-  by_rows_ = rows >= columns && rows >= TileRows() * threads_;
+  // Split by rows, a thread finds its input where it made it. That outweighs
+  // each thread's reading all the weights only if they are few.
+  constexpr int64_t kFewWeights = 100 << 10;
+  const bool keeps_rows = threads_ > 1 && rows >= 4 * TileRows() * threads_ &&
+                          depth * columns <= kFewWeights;
+  by_rows_ = keeps_rows || (rows >= columns && rows >= TileRows() * threads_);
   if (by_rows_) {
     row_blocks_ = Balance(row_blocks_, 1, threads_, units);
     return;

@@ -23,7 +23,12 @@ struct ArenaLayout {
 
 // Places buffers, given in order of first use, so that no two that are live
 // together overlap. Each takes the tightest gap. Offsets are 64-byte aligned.
-absl::StatusOr<ArenaLayout> PlanArena(absl::Span<const BufferLifetime> buffers);
+//
+// Where `shared` among threads, a large buffer takes over only the place of one
+// of its own size, unless that would need much more memory. Each thread's part
+// of it then lies where its part of the other did, in its own cache.
+absl::StatusOr<ArenaLayout> PlanArena(absl::Span<const BufferLifetime> buffers,
+                                      bool shared = false);
 
 }  // namespace ortolan
 

@@ -148,9 +148,10 @@ class Planner {
       ABSL_ASSIGN_OR_RETURN(action.step,
                             instruction.chosen.kernel.prepare(
                                 PrepareContext(context, program_.threads)));
-      action.scratch = ScratchLayout(action.step, program_.threads);
-      plan_->arena_bytes =
-          std::max(plan_->arena_bytes, action.scratch.total_bytes);
+      largest_.scratch_bytes =
+          std::max(largest_.scratch_bytes, action.step.scratch_bytes);
+      largest_.thread_scratch_bytes = std::max(
+          largest_.thread_scratch_bytes, action.step.thread_scratch_bytes);
       plan_->retained_bytes += action.step.retained_bytes;
     }
     plan_->actions.push_back(std::move(action));
@@ -193,6 +194,8 @@ class Planner {
   }
 
   absl::Status PlaceInArena() {
+    plan_->scratch = ScratchLayout(largest_, program_.threads);
+    plan_->arena_bytes = plan_->scratch.total_bytes;
     std::vector<BufferLifetime> buffers;
     std::vector<size_t> buffer_of(locals_.size());
     for (size_t i = 0; i < locals_.size(); ++i) {
@@ -207,7 +210,8 @@ class Planner {
       buffers.push_back({plan_->locals[i].tensor().byte_size(),
                          program_.values[local.id].producer, local.last_use});
     }
-    ABSL_ASSIGN_OR_RETURN(const ArenaLayout layout, PlanArena(buffers));
+    ABSL_ASSIGN_OR_RETURN(const ArenaLayout layout,
+                          PlanArena(buffers, program_.threads > 1));
     for (size_t i = 0; i < locals_.size(); ++i) {
       if (HomeOf(locals_[i]) != Home::kArena) continue;
       plan_->arena_offsets.emplace_back(
@@ -260,6 +264,8 @@ class Planner {
   const absl::Span<Value> slots_;
   std::unique_ptr<Plan> plan_ = std::make_unique<Plan>();
   std::vector<Local> locals_;
+  // Asks for as much scratch memory of each kind as any step does.
+  Step largest_;
   absl::flat_hash_map<ValueId, int> positions_;
 };
 

@@ -32,7 +32,6 @@ struct Plan {
     const Instruction* instruction;
     // Has no `run` for a view, nor where every output is empty.
     Step step;
-    ScratchLayout scratch;
     absl::InlinedVector<const Value*, 4> inputs;
     absl::InlinedVector<Value*, 1> outputs;
     absl::InlinedVector<Fill, 1> fills;
@@ -49,6 +48,8 @@ struct Plan {
   std::vector<std::pair<Value*, const Value*>> exports;
   // Slots that are dead before the first action.
   std::vector<Value*> releases;
+  // The same for every step, so that each thread keeps its own memory.
+  ScratchLayout scratch;
   size_t arena_bytes = 0;
   // Roughly what the plan itself holds.
   size_t retained_bytes = 0;

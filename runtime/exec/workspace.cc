@@ -54,6 +54,7 @@ absl::Status Workspace::RunSegments(absl::Span<const Value* const> inputs) {
     ABSL_ASSIGN_OR_RETURN(Plan * plan, plans_.Get(segment));
     ABSL_RETURN_IF_ERROR(arena_.Reserve(plan->arena_bytes));
     plan->Bind(arena_.data());
+    scratch_ = plan->scratch;
     for (const auto& [slot, value] : plan->exports) *slot = *value;
     for (Value* slot : plan->releases) *slot = Value();
     for (const Plan::Action& action : plan->actions) {
@@ -81,8 +82,7 @@ absl::Status Workspace::RunAction(const Plan::Action& action) {
                      action.inputs.size() - instruction.node.num_captures),
       action.outputs);
   RunContext context(operands, program_.threads, arena_.data(),
-                     action.scratch.shared_bytes, action.scratch.thread_bytes,
-                     this);
+                     scratch_.shared_bytes, scratch_.thread_bytes, this);
   ABSL_RETURN_IF_ERROR(action.step.run(context));
   return instruction.traits.late_outputs ? CheckLateOutputs(action)
                                          : absl::OkStatus();

@@ -43,6 +43,7 @@ class Workspace final : private RunEnvironment {
   // Of the run in progress.
   RunState* state_ = nullptr;
   absl::Span<const Value> destinations_;
+  ScratchLayout scratch_;
   const Plan::Action* action_ = nullptr;
 };
 
