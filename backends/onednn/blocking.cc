@@ -12,6 +12,8 @@ constexpr int64_t kMostRows = 132;
 constexpr int64_t kMostColumns = 256;
 // Fewer rows than this would wait for the weights.
 constexpr int64_t kLeastRows = 54;
+// This many stay in the second-level cache.
+constexpr int64_t kFewWeights = 100 << 10;
 constexpr int64_t kGatheredFloats = 40 << 10;
 
 // The least count of at least `blocks` parts that, times `others`, is a
@@ -21,17 +23,13 @@ int64_t Balance(int64_t blocks, int64_t others, int threads, int64_t limit) {
                   limit);
 }
 
-// As SplitEvenly, with the longer parts spread out, so that no thread gets them
-// all.
-IndexRange SplitSpread(int64_t count, int64_t parts, int64_t part) {
-  const auto start = [&](int64_t i) {
-    return count / parts * i +
-           static_cast<int64_t>(static_cast<double>(count % parts) * i / parts);
-  };
-  return {start(part), part + 1 == parts ? count : start(part + 1)};
-}
-
 }  // namespace
+
+int64_t LeastRowsFor(int64_t weights) {
+  return weights <= kFewWeights / 4 ? 4 * TileRows()
+         : weights <= kFewWeights   ? kLeastRows
+                                    : 2 * kLeastRows;
+}
 
 int UsefulThreads(double multiply_adds, int threads) {
   constexpr double kLeastPerThread = 1 << 16;
@@ -60,7 +58,6 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
 
   // Split by rows, a thread finds its input where it made it. That outweighs
   // each thread's reading all the weights only if they are few.
-  constexpr int64_t kFewWeights = 100 << 10;
   const bool keeps_rows = threads_ > 1 && rows >= 4 * TileRows() * threads_ &&
                           depth * columns <= kFewWeights;
   by_rows_ = keeps_rows || (rows >= columns && rows >= TileRows() * threads_);

@@ -39,6 +39,9 @@ class Blocking {
   int64_t column_blocks_;
 };
 
+// The fewest rows at a time that repay reading this many weights.
+int64_t LeastRowsFor(int64_t weights);
+
 // How many of `threads` a job of this many multiply-adds is worth.
 int UsefulThreads(double multiply_adds, int threads);
 

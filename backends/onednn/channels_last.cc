@@ -77,6 +77,22 @@ Plane::Plane(const ConvGeometry& geometry)
       height(geometry.axes.size() == 2 ? geometry.axes.front() : WindowAxis()),
       width(geometry.axes.back()) {}
 
+IndexRange Plane::InputsOf(IndexRange pixels) const {
+  const auto position = [this](int64_t pixel, bool after) {
+    const auto edge = [after](const WindowAxis& axis, int64_t output) {
+      return std::clamp<int64_t>(
+          axis.At(output, after ? axis.kernel - 1 : 0) + after, 0, axis.input);
+    };
+    // Whole lines, unless there is only one.
+    return pixel / output_pixels() * input_pixels() +
+           (height.input == 1 && height.output == 1
+                ? edge(width, pixel % width.output)
+                : edge(height, pixel / width.output % height.output) *
+                      width.input);
+  };
+  return {position(pixels.begin, false), position(pixels.end - 1, true)};
+}
+
 double FlopsOf(const ConvGeometry& geometry) {
   double flops = 2.0 * geometry.batch * geometry.output_channels *
                  geometry.input_channels / geometry.group;

@@ -50,6 +50,12 @@ struct Plane {
   int64_t output_pixels() const { return height.output * width.output; }
   int64_t taps() const { return height.kernel * width.kernel; }
 
+  // Output pixels are best cut at multiples of this: lines, unless there is
+  // one.
+  int64_t row_unit() const { return height.output > 1 ? width.output : 1; }
+  // The input pixels that these output pixels read, counted over the batch.
+  IndexRange InputsOf(IndexRange pixels) const;
+
   int64_t batch;
   int64_t input_channels;
   int64_t output_channels;

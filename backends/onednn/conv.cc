@@ -10,7 +10,7 @@
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/families.h"
 #include "backends/onednn/line_winograd.h"
-#include "backends/onednn/patches.h"
+#include "backends/onednn/product_steps.h"
 #include "backends/onednn/winograd.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/thread_pool.h"
@@ -51,56 +51,6 @@ absl::StatusOr<PackedMatrix> PackFilters(const Tensor& weights, int threads) {
   return PackedMatrix{{packed, depth, filters}, std::move(storage)};
 }
 
-bool ReadsEachPixelOnce(const WindowAxis& axis) {
-  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 &&
-         axis.output == axis.input;
-}
-
-Step PatchStep(const Plane& plane, Panels weights, Epilogue epilogue,
-               int threads) {
-  const bool gathers =
-      !ReadsEachPixelOnce(plane.height) || !ReadsEachPixelOnce(plane.width);
-  const Blocking blocks(plane.batch * plane.output_pixels(), weights.depth,
-                        weights.columns, threads, gathers);
-  const size_t scratch_bytes = epilogue.scratch_bytes();
-  const auto run = [=, epilogue = std::move(epilogue)](RunContext& context) {
-    const Epilogue::Run tail = epilogue.Begin(context);
-    const float* x = context.input(0).data<float>();
-    // The first pixel of the patches that each thread holds.
-    absl::InlinedVector<int64_t, 16> gathered(blocks.threads(), -1);
-    ParallelFor(
-        blocks.threads(), blocks.count(), [&](int64_t index, int thread) {
-          const auto [pixels, columns] = blocks[index];
-          float* patches = context.thread_scratch<float>(thread);
-          if (gathers &&
-              std::exchange(gathered[thread], pixels.begin) != pixels.begin)
-            GatherPatches(plane, x, pixels, patches);
-          const int64_t offset = pixels.begin * weights.columns;
-          Product product{
-              .a = gathers ? patches : x + pixels.begin * weights.depth,
-              .a_stride = weights.depth,
-              .rows = pixels.size(),
-              .b = weights,
-              .c = tail.raw() + offset,
-              .c_stride = weights.columns,
-              .bias = BiasOf(context),
-              .finish = tail.finish()};
-          if (product.finish.residual != nullptr)
-            product.finish.residual += offset;
-          MultiplyBlock(product, {0, pixels.size()}, columns);
-          tail.Block(pixels, columns);
-        });
-    tail.End(context);
-    return absl::OkStatus();
-  };
-  return {.run = run,
-          .scratch_bytes = scratch_bytes,
-          .thread_scratch_bytes =
-              gathers ? (blocks.most_rows() * weights.depth + kPatchSlack) *
-                            sizeof(float)
-                      : 0};
-}
-
 Step WinogradStep(const Plane& plane, const Winograd& winograd, Panels weights,
                   Epilogue epilogue) {
   const size_t epilogue_bytes = epilogue.scratch_bytes();
@@ -139,18 +89,29 @@ absl::StatusOr<Step> PrepareConv(const ChannelsLastConvOp& op, Panels weights,
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry, op.Geometry(context));
   ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
   const Plane plane(geometry);
-  Epilogue epilogue(op.epilogue, context, shape);
   const std::optional<Winograd> winograd =
       Winograd::IfFaster(plane, context.threads());
   const std::optional<LineWinograd> lines =
       LineWinograd::IfFaster(plane, context.threads());
+  if (!lines && !winograd)
+    return ProductSteps(op, context, shape, weights, plane).Whole();
+  Epilogue epilogue(op.epilogue, context, shape);
   Step step =
       lines ? LineStep(*lines, weights, std::move(epilogue))
-      : winograd
-          ? WinogradStep(plane, *winograd, weights, std::move(epilogue))
-          : PatchStep(plane, weights, std::move(epilogue), context.threads());
+            : WinogradStep(plane, *winograd, weights, std::move(epilogue));
   step.flops = FlopsOf(geometry);
   return step;
+}
+
+std::optional<RowStep> PrepareConvRows(const ChannelsLastConvOp& op,
+                                       Panels weights,
+                                       const PrepareContext& context) {
+  const Plane plane(*op.Geometry(context));
+  if (Winograd::IfFaster(plane, context.threads()) ||
+      LineWinograd::IfFaster(plane, context.threads()))
+    return std::nullopt;
+  return ProductSteps(op, context, *op.RawShape(context), weights, plane)
+      .ByRows(context);
 }
 
 absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
@@ -174,7 +135,11 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
                     [&op, weights](const PrepareContext& context) {
                       return PrepareConv(op, weights.panels, context);
                     },
-                .absorbed_inputs = InputMask(1)};
+                .absorbed_inputs = InputMask(1),
+                .prepare_rows =
+                    [&op, weights](const PrepareContext& context) {
+                      return PrepareConvRows(op, weights.panels, context);
+                    }};
 }
 
 }  // namespace

@@ -2,9 +2,8 @@
 
 #include <utility>
 
-#include "backends/onednn/blocking.h"
 #include "backends/onednn/families.h"
-#include "runtime/base/thread_pool.h"
+#include "backends/onednn/product_steps.h"
 #include "runtime/ops/products.h"
 
 namespace ortolan::onednn {
@@ -13,36 +12,7 @@ namespace {
 absl::StatusOr<Step> PrepareDense(const DenseOp& op, Panels weights,
                                   const PrepareContext& context) {
   ABSL_ASSIGN_OR_RETURN(const Shape shape, op.RawShape(context));
-  const int64_t rows = NumElements(shape) / weights.columns;
-  Epilogue epilogue(op.epilogue, context, shape);
-  const size_t scratch_bytes = epilogue.scratch_bytes();
-  return Step{
-      .run =
-          [weights, rows, epilogue = std::move(epilogue),
-           blocks = Blocking(rows, weights.depth, weights.columns,
-                             context.threads())](RunContext& context) {
-            const Epilogue::Run tail = epilogue.Begin(context);
-            const Product product{.a = context.input(0).data<float>(),
-                                  .a_stride = weights.depth,
-                                  .rows = rows,
-                                  .b = weights,
-                                  .c = tail.raw(),
-                                  .c_stride = weights.columns,
-                                  .bias = context.has_input(2)
-                                              ? context.input(2).data<float>()
-                                              : nullptr,
-                                  .finish = tail.finish()};
-            ParallelFor(blocks.threads(), blocks.count(),
-                        [&](int64_t index, int) {
-                          const Blocking::Block block = blocks[index];
-                          MultiplyBlock(product, block.rows, block.columns);
-                          tail.Block(block.rows, block.columns);
-                        });
-            tail.End(context);
-            return absl::OkStatus();
-          },
-      .scratch_bytes = scratch_bytes,
-      .flops = 2.0 * rows * weights.depth * weights.columns};
+  return ProductSteps(op, context, shape, weights).Whole();
 }
 
 absl::StatusOr<PackedMatrix> PackWeights(const DenseOp& op,
@@ -69,7 +39,13 @@ absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
                     [&op](const PrepareContext& context) {
                       return PrepareDense(op, op.packed->panels, context);
                     },
-                .absorbed_inputs = InputMask(1)};
+                .absorbed_inputs = InputMask(1),
+                .prepare_rows =
+                    [&op](const PrepareContext& context) {
+                      return ProductSteps(op, context, *op.RawShape(context),
+                                          op.packed->panels)
+                          .ByRows(context);
+                    }};
 }
 
 }  // namespace

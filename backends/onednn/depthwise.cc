@@ -1,6 +1,8 @@
 // Channels-last convolution with one filter per channel.
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -218,35 +220,51 @@ class Depthwise {
 
   void Run(const RunContext& context, const float* weights,
            const Epilogue::Run& tail) const {
-    const int64_t channels = plane_.input_channels;
+    const int64_t unit = plane_.row_unit();
+    const int64_t units = plane_.output_pixels() / unit;
     ParallelFor(threads_, plane_.batch * bands_, [&](int64_t task, int) {
-      const int64_t first_pixel = task / bands_ * plane_.output_pixels();
-      IndexRange rows = {0, plane_.height.output};
-      IndexRange columns = {0, plane_.width.output};
-      IndexRange& cut = rows.size() > 1 ? rows : columns;
-      cut = {cut.end * (task % bands_) / bands_,
-             cut.end * (task % bands_ + 1) / bands_};
-      DepthwiseRegion region{
-          &plane_,
-          context.input(0).data<float>() +
-              task / bands_ * plane_.input_pixels() * channels,
-          weights,
-          context.has_input(2) ? BiasOf(context)
-                               : weights + plane_.taps() * channels,
-          tail.finish(),
-          tail.raw() + first_pixel * channels};
+      const int64_t first = task / bands_ * plane_.output_pixels();
+      const IndexRange band = SplitSpread(units, bands_, task % bands_);
+      RunPixels(context, weights, tail,
+                {first + band.begin * unit, first + band.end * unit});
+    });
+  }
+
+  // `pixels` count over the batch.
+  void RunPixels(const RunContext& context, const float* weights,
+                 const Epilogue::Run& tail, IndexRange pixels) const {
+    const int64_t channels = plane_.input_channels;
+    const int64_t width = plane_.width.output;
+    for (int64_t at = pixels.begin; at < pixels.end;) {
+      const int64_t image = at / plane_.output_pixels();
+      const int64_t first = image * plane_.output_pixels();
+      const int64_t left =
+          std::min(pixels.end, first + plane_.output_pixels()) - at;
+      // Part of a line, or whole lines.
+      const IndexRange columns = {at % width,
+                                  std::min(width, at % width + left)};
+      const int64_t row = (at - first) / width;
+      const IndexRange rows = {
+          row, row + (columns.size() < width ? 1 : left / width)};
+      DepthwiseRegion region{&plane_,
+                             context.input(0).data<float>() +
+                                 image * plane_.input_pixels() * channels,
+                             weights,
+                             context.has_input(2)
+                                 ? BiasOf(context)
+                                 : weights + plane_.taps() * channels,
+                             tail.finish(),
+                             tail.raw() + first * channels};
       if (region.finish.residual != nullptr)
-        region.finish.residual += first_pixel * channels;
+        region.finish.residual += first * channels;
       for (int64_t channel = 0; channel < channels; channel += channel_step_) {
         region.channels = {channel,
                            std::min(channel + channel_step_, channels)};
         RunBand(region, rows, columns);
       }
-      const int64_t width = plane_.width.output;
-      tail.Block({first_pixel + rows.begin * width + columns.begin,
-                  first_pixel + (rows.end - 1) * width + columns.end},
-                 {0, channels});
-    });
+      at += rows.size() * columns.size();
+    }
+    tail.Block(pixels, {0, channels});
   }
 
  private:
@@ -291,6 +309,24 @@ absl::StatusOr<Step> PrepareDepthwise(const ChannelsLastConvOp& op,
               .flops = FlopsOf(geometry)};
 }
 
+std::optional<RowStep> PrepareDepthwiseRows(const ChannelsLastConvOp& op,
+                                            const float* weights,
+                                            const PrepareContext& context) {
+  const Plane plane(*op.Geometry(context));
+  const Epilogue epilogue(op.epilogue, context, *op.RawShape(context));
+  const std::optional<uint64_t> row_inputs = epilogue.RowInputs(context);
+  if (!row_inputs) return std::nullopt;
+  return RowStep{.run =
+                     [weights, epilogue, depthwise = Depthwise(plane, 1)](
+                         const RunContext& context, IndexRange pixels) {
+                       depthwise.RunPixels(context, weights,
+                                           epilogue.Begin(context), pixels);
+                     },
+                 .row_inputs = *row_inputs,
+                 .window = std::bind_front(&Plane::InputsOf, plane),
+                 .row_unit = plane.row_unit()};
+}
+
 absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
                                        const KernelRequest& request) {
   const Tensor& filters = *request.constant(1);
@@ -306,12 +342,16 @@ absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
   for (int64_t i = 0; i < filters.size(); ++i)
     weights.mutable_data<float>()[i % taps * channels + i / taps] =
         filters.data<float>()[i];
-  return Kernel{.prepare =
-                    [&op, weights](const PrepareContext& context) {
-                      return PrepareDepthwise(op, weights.data<float>(),
-                                              context);
-                    },
-                .absorbed_inputs = InputMask(1)};
+  return Kernel{
+      .prepare =
+          [&op, weights](const PrepareContext& context) {
+            return PrepareDepthwise(op, weights.data<float>(), context);
+          },
+      .absorbed_inputs = InputMask(1),
+      .prepare_rows =
+          [&op, weights](const PrepareContext& context) {
+            return PrepareDepthwiseRows(op, weights.data<float>(), context);
+          }};
 }
 
 }  // namespace

@@ -71,6 +71,12 @@ void Epilogue::TakeFinish(Formula& formula,
   }
 }
 
+std::optional<uint64_t> Epilogue::RowInputs(const Operands& operands) const {
+  if (scratch_bytes() > 0 || (plan_ && !by_block_)) return std::nullopt;
+  return InputMask(0) |
+         FullSizeInputs(operands, OpWithEpilogue::kFirstEpilogueInput);
+}
+
 void Epilogue::Run::AllBlocks(const RunContext& context, int64_t rows,
                               int64_t columns) const {
   if (epilogue_->by_block_)

@@ -70,6 +70,9 @@ class Epilogue {
     return raw_bytes_ + (plan_ ? plan_->scratch_bytes() : 0);
   }
   Run Begin(const RunContext& context) const;
+  // If Begin and Block alone do it all, the inputs that a RowStep would read by
+  // rows: the first, and the epilogue's that are as large as the result.
+  std::optional<uint64_t> RowInputs(const Operands& operands) const;
 
  private:
   // Moves a leading residual and clamp from `formula` into the finish.

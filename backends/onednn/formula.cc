@@ -50,6 +50,16 @@ absl::Status FormulaOp::Infer(InferContext& context) const {
   return InferBroadcast(context, context.shape(0), 1);
 }
 
+uint64_t FullSizeInputs(const Operands& operands, int first) {
+  uint64_t mask = 0;
+  for (int i = first; i < std::min(operands.num_inputs(), 64); ++i) {
+    if (operands.has_input(i) &&
+        operands.input(i).size() == operands.output(0).size())
+      mask |= InputMask(i);
+  }
+  return mask;
+}
+
 absl::Status InferBroadcast(InferContext& context, Shape shape, int first) {
   for (int i = first; i < context.num_inputs(); ++i) {
     ABSL_ASSIGN_OR_RETURN(shape, BroadcastShapes(shape, context.shape(i)));

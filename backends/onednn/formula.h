@@ -63,6 +63,9 @@ struct FormulaOp : Op {
   Formula formula;
 };
 
+// The mask of the inputs from `first` on that are as large as output 0.
+uint64_t FullSizeInputs(const Operands& operands, int first);
+
 // Broadcasts `shape` with the inputs from `first` on, and makes that output 0.
 absl::Status InferBroadcast(InferContext& context, Shape shape, int first);
 

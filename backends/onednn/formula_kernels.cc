@@ -1,6 +1,7 @@
 // The operators that run as one formula.
 
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,40 +13,69 @@ namespace {
 
 using Form = Operation::Form;
 
-// `shapes` gives the formula's inputs, which are the node's first ones.
-Step FormulaStep(const Formula& formula, absl::Span<const ShapeView> shapes,
-                 absl::InlinedVector<int, 8> inputs) {
-  FormulaPlan plan(formula, shapes);
+// A formula's inputs are the first that its node has.
+class FormulaInputs {
+ public:
+  FormulaInputs(const Formula& formula, const Operands& operands) {
+    for (int i = 0;
+         i < operands.num_inputs() && std::ssize(inputs_) < formula.num_inputs;
+         ++i) {
+      if (operands.has_input(i)) inputs_.push_back(i);
+    }
+  }
+
+  absl::InlinedVector<ShapeView, 8> Shapes(const Operands& operands) const {
+    absl::InlinedVector<ShapeView, 8> shapes;
+    for (int input : inputs_) shapes.push_back(operands.shape(input));
+    return shapes;
+  }
+
+  FormulaPlan::Buffers Buffers(const RunContext& context) const {
+    FormulaPlan::Buffers buffers{.out = context.output(0).mutable_data<float>(),
+                                 .scratch = context.scratch<float>()};
+    for (int input : inputs_)
+      buffers.inputs.push_back(context.input(input).data<float>());
+    return buffers;
+  }
+
+ private:
+  absl::InlinedVector<int, 8> inputs_;
+};
+
+Step FormulaStep(const Formula& formula, const Operands& operands) {
+  const FormulaInputs inputs(formula, operands);
+  FormulaPlan plan(formula, inputs.Shapes(operands));
   const size_t scratch_bytes = plan.scratch_bytes();
   return {.run =
-              [plan = std::move(plan),
-               inputs = std::move(inputs)](RunContext& context) {
-                FormulaPlan::Buffers buffers{
-                    .out = context.output(0).mutable_data<float>(),
-                    .scratch = context.scratch<float>()};
-                for (int input : inputs)
-                  buffers.inputs.push_back(context.input(input).data<float>());
-                plan.Run(context, buffers);
+              [plan = std::move(plan), inputs](RunContext& context) {
+                plan.Run(context, inputs.Buffers(context));
                 return absl::OkStatus();
               },
           .scratch_bytes = scratch_bytes};
 }
 
-Kernel FormulaKernel(Formula formula) {
-  return {.prepare =
-              [formula = std::move(formula)](
-                  const PrepareContext& context) -> absl::StatusOr<Step> {
-    absl::InlinedVector<ShapeView, 8> shapes;
-    absl::InlinedVector<int, 8> inputs;
-    for (int i = 0;
-         i < context.num_inputs() && std::ssize(inputs) < formula.num_inputs;
-         ++i) {
-      if (!context.has_input(i)) continue;
-      shapes.push_back(context.shape(i));
-      inputs.push_back(i);
-    }
-    return FormulaStep(formula, shapes, std::move(inputs));
-  }};
+std::optional<RowStep> FormulaRowStep(const Formula& formula,
+                                      const Operands& operands) {
+  const FormulaInputs inputs(formula, operands);
+  std::optional<FormulaPlan> plan =
+      FormulaPlan::ForBlocks(formula, inputs.Shapes(operands));
+  if (!plan || plan->scratch_bytes() > 0) return std::nullopt;
+  return RowStep{.run =
+                     [plan = *std::move(plan), inputs](
+                         const RunContext& context, IndexRange rows) {
+                       plan.RunBlock(inputs.Buffers(context), rows,
+                                     {0, context.output(0).dim(-1)});
+                     },
+                 .row_inputs = FullSizeInputs(operands, 0)};
+}
+
+Kernel FormulaKernel(const Formula& formula) {
+  return {.prepare = [formula](const PrepareContext& context)
+              -> absl::StatusOr<Step> { return FormulaStep(formula, context); },
+          .prepare_rows =
+              [formula](const PrepareContext& context) {
+                return FormulaRowStep(formula, context);
+              }};
 }
 
 void AppendTerm(Formula& formula, BinaryKind kind, int a, int b) {
@@ -65,7 +95,7 @@ absl::StatusOr<Kernel> CreateSingle(const OpType& /*op*/,
   std::optional<Formula> formula =
       FormulaOf(request.node(), [&](int i) { return request.constant(i); });
   if (!formula) return Unsupported("this function has no vector kernel");
-  return FormulaKernel(*std::move(formula));
+  return FormulaKernel(*formula);
 }
 
 absl::StatusOr<Kernel> CreateClipToInputs(const ClipOp& /*op*/,
@@ -78,7 +108,7 @@ absl::StatusOr<Kernel> CreateClipToInputs(const ClipOp& /*op*/,
     AppendTerm(formula, BinaryKind::kMin,
                request.has_input(1) ? formula.num_inputs : 0,
                formula.num_inputs - 1);
-  return FormulaKernel(std::move(formula));
+  return FormulaKernel(formula);
 }
 
 }  // namespace

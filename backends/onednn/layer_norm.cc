@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "backends/onednn/families.h"
 #include "backends/onednn/rows.h"
@@ -56,45 +57,74 @@ class RowParameter {
   Shape inner_strides_;
 };
 
-absl::StatusOr<Step> PrepareLayerNorm(const LayerNormOp& op,
-                                      const PrepareContext& context) {
-  ABSL_ASSIGN_OR_RETURN(const int axis,
-                        NormalizeAxis(op.axis, context.rank(0)));
-  const int64_t rows = NumElements(ShapeView(context.shape(0)).first(axis));
-  const int64_t size = NumElements(ShapeView(context.shape(0)).subspan(axis));
-  const RowParameter scales(context, 1, axis);
-  const RowParameter biases(context, 2, axis);
-  const bool expands = scales.needs_scratch() || biases.needs_scratch();
-  return Step{
-      .run =
-          [=, &op](RunContext& context) {
-            context.ParallelRanges(
-                rows, 2 * size, [&](IndexRange range, int thread) {
-                  float* scratch = context.thread_scratch<float>(thread);
-                  const float* scale = nullptr;
-                  const float* bias = nullptr;
-                  for (int64_t row = range.begin; row < range.end; ++row) {
-                    if (size > 0) {
-                      scale = scales.Row(context, row, scale, scratch);
-                      bias = biases.Row(context, row, bias,
-                                        expands ? scratch + size : nullptr);
-                    }
-                    const RowStatistics statistics = NormalizeRow(
-                        context.input(0).data<float>() + row * size, scale,
-                        bias, size, op.epsilon, op.rms,
-                        context.output(0).mutable_data<float>() + row * size);
-                    if (context.has_output(1))
-                      context.output(1).mutable_data<float>()[row] =
-                          statistics.mean;
-                    if (context.has_output(2))
-                      context.output(2).mutable_data<float>()[row] =
-                          statistics.inverse_deviation;
-                  }
-                });
-            return absl::OkStatus();
-          },
-      .thread_scratch_bytes = expands ? 2 * size * sizeof(float) : 0};
-}
+class LayerNorm {
+ public:
+  LayerNorm(const LayerNormOp& op, const Operands& operands)
+      : op_(op),
+        axis_(*NormalizeAxis(op.axis, operands.rank(0))),
+        rows_(NumElements(ShapeView(operands.shape(0)).first(axis_))),
+        size_(NumElements(ShapeView(operands.shape(0)).subspan(axis_))),
+        scales_(operands, 1, axis_),
+        biases_(operands, 2, axis_) {}
+
+  Step Whole() const {
+    return {.run =
+                [*this](RunContext& context) {
+                  context.ParallelRanges(
+                      rows_, 2 * size_, [&](IndexRange rows, int thread) {
+                        Run(context, rows,
+                            context.thread_scratch<float>(thread));
+                      });
+                  return absl::OkStatus();
+                },
+            .thread_scratch_bytes = scratch_bytes()};
+  }
+
+  std::optional<RowStep> ByRows(const Operands& operands) const {
+    if (axis_ + 1 != operands.rank(0)) return std::nullopt;
+    return RowStep{.run =
+                       [*this](const RunContext& context, IndexRange rows) {
+                         Run(context, rows, context.scratch<float>());
+                       },
+                   .row_inputs = InputMask(0),
+                   .scratch_bytes = scratch_bytes()};
+  }
+
+ private:
+  size_t scratch_bytes() const {
+    return scales_.needs_scratch() || biases_.needs_scratch()
+               ? 2 * size_ * sizeof(float)
+               : 0;
+  }
+
+  void Run(const RunContext& context, IndexRange rows, float* scratch) const {
+    const float* scale = nullptr;
+    const float* bias = nullptr;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      if (size_ > 0) {
+        scale = scales_.Row(context, row, scale, scratch);
+        bias = biases_.Row(context, row, bias,
+                           biases_.needs_scratch() ? scratch + size_ : nullptr);
+      }
+      const RowStatistics statistics =
+          NormalizeRow(context.input(0).data<float>() + row * size_, scale,
+                       bias, size_, op_.epsilon, op_.rms,
+                       context.output(0).mutable_data<float>() + row * size_);
+      if (context.has_output(1))
+        context.output(1).mutable_data<float>()[row] = statistics.mean;
+      if (context.has_output(2))
+        context.output(2).mutable_data<float>()[row] =
+            statistics.inverse_deviation;
+    }
+  }
+
+  const LayerNormOp& op_;
+  int axis_;
+  int64_t rows_;
+  int64_t size_;
+  RowParameter scales_;
+  RowParameter biases_;
+};
 
 absl::StatusOr<Kernel> CreateLayerNorm(const LayerNormOp& op,
                                        const KernelRequest& request) {
@@ -103,9 +133,14 @@ absl::StatusOr<Kernel> CreateLayerNorm(const LayerNormOp& op,
     if (request.has_output(i) && request.output_type(i) != DataType::kFloat)
       return Unsupported("output ", i, " is not float");
   }
-  return Kernel{.prepare = [&op](const PrepareContext& context) {
-    return PrepareLayerNorm(op, context);
-  }};
+  return Kernel{
+      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+        return LayerNorm(op, context).Whole();
+      },
+      .prepare_rows =
+          [&op](const PrepareContext& context) {
+            return LayerNorm(op, context).ByRows(context);
+          }};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "backends/common/elements.h"
 #include "backends/onednn/copy_planes.h"
@@ -87,10 +88,24 @@ int64_t RowsBefore(const Tensor& tensor, int64_t axis) {
       ShapeView(tensor.shape()).first(AxisIndex(axis, tensor.rank())));
 }
 
+// Concat along the last axis.
+void JoinRows(const RunContext& context, IndexRange rows) {
+  const int64_t size = ElementSize(context.output(0).type());
+  const int64_t width = context.output(0).dim(-1) * size;
+  std::byte* to = context.output(0).mutable_data() + rows.begin * width;
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    if (context.input(i).size() == 0) continue;
+    const int64_t bytes = context.input(i).dim(-1) * size;
+    CopyUnits({{}, {rows.size(), bytes, width}, bytes},
+              context.input(i).data() + rows.begin * bytes, to);
+    to += bytes;
+  }
+}
+
 absl::StatusOr<Kernel> CreateConcat(const ConcatOp& op,
                                     const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RefuseStrings(request));
-  return SimpleKernel([&op](RunContext& context) {
+  Kernel kernel = SimpleKernel([&op](RunContext& context) {
     const Tensor& result = context.output(0);
     const int64_t rows = RowsBefore(result, op.axis);
     const int64_t size = ElementSize(result.type());
@@ -101,6 +116,13 @@ absl::StatusOr<Kernel> CreateConcat(const ConcatOp& op,
     CopyParts<true>(result, rows, context.num_inputs(), part_at, context);
     return absl::OkStatus();
   });
+  kernel.prepare_rows =
+      [&op](const PrepareContext& context) -> std::optional<RowStep> {
+    if (AxisIndex(op.axis, context.rank(0)) + 1 != context.rank(0))
+      return std::nullopt;
+    return RowStep{.run = JoinRows, .row_inputs = ~uint64_t{0}};
+  };
+  return kernel;
 }
 
 absl::StatusOr<Kernel> CreateSplit(const SplitOp& op,

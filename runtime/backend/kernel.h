@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -112,6 +113,27 @@ struct Step {
   double flops = 0;
 };
 
+// A step's work in a form that makes some rows of its one output, where a
+// tensor's rows run along its last axis. It lets the executor take a block of
+// rows through several steps while that is in the cache.
+struct RowStep {
+  // A step may read this far beyond the rows that it needs.
+  static constexpr size_t kReadableBytes = 64;
+
+  // Runs on the calling thread, and on several at once for different rows. Its
+  // results must be the Step's, however the rows are cut.
+  std::function<void(const RunContext&, IndexRange rows)> run;
+  // The inputs of which it reads only the same rows. Their other rows, and the
+  // output's, may not exist.
+  uint64_t row_inputs = 0;
+  // If set, gives the rows that it reads of input 0 instead.
+  std::function<IndexRange(IndexRange rows)> window;
+  // It is efficient on multiples of the one, and on at least the other.
+  int64_t row_unit = 1;
+  int64_t least_rows = 1;
+  size_t scratch_bytes = 0;
+};
+
 // Does not outlive its node's Op.
 struct Kernel {
   // May be called from several threads at once. New shapes are common, so keep
@@ -120,6 +142,8 @@ struct Kernel {
   // The constant inputs that the kernel has packed for itself. From now on they
   // have shapes but no data, so that a session holds each weight once.
   uint64_t absorbed_inputs = 0;
+  // Optional. Called after `prepare` has succeeded, where operands are large.
+  std::function<std::optional<RowStep>(const PrepareContext&)> prepare_rows;
 };
 
 // A kernel with nothing to prepare.

@@ -41,6 +41,16 @@ constexpr IndexRange SplitEvenly(int64_t count, int64_t parts, int64_t part) {
   return {begin, begin + base + (part < extra)};
 }
 
+// As SplitEvenly, with the longer parts spread out, so that no thread gets them
+// all.
+constexpr IndexRange SplitSpread(int64_t count, int64_t parts, int64_t part) {
+  const auto start = [&](int64_t i) {
+    return count / parts * i +
+           static_cast<int64_t>(static_cast<double>(count % parts) * i / parts);
+  };
+  return {start(part), part + 1 == parts ? count : start(part + 1)};
+}
+
 }  // namespace ortolan
 
 #endif  // ORTOLAN_RUNTIME_BASE_ARITHMETIC_H_

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "runtime/base/memory.h"
 #include "runtime/exec/memory_planner.h"
+#include "runtime/exec/row_chain.h"
 
 namespace ortolan {
 namespace {
@@ -44,8 +45,11 @@ class Planner {
           CatchExceptions([&] { return Prepare(instruction); });
       if (!status.ok()) return WithContext(instruction.node.Label(), status);
     }
+    FormChains();
     ABSL_RETURN_IF_ERROR(PlaceInArena());
     ConnectSlots();
+    ConnectChains();
+    PlaceReleases();
     plan_->actions.shrink_to_fit();
     constexpr size_t kBytesPerAction = 2 * sizeof(Plan::Action);
     plan_->retained_bytes += sizeof(Plan) + count * sizeof(Value) +
@@ -54,7 +58,7 @@ class Planner {
   }
 
  private:
-  enum class Home : uint8_t { kKnown, kArena, kSlot };
+  enum class Home : uint8_t { kKnown, kArena, kSlot, kChain };
 
   // Parallel to Plan::locals.
   struct Local {
@@ -65,6 +69,15 @@ class Planner {
     // Over all the views of a root.
     int last_use;
     int output_index;
+    // The last turn in which a chain reads it.
+    int chained_use = -1;
+  };
+
+  // Its actions are those from `first` to `last` that have steps.
+  struct Chain {
+    std::shared_ptr<RowChain> rows;
+    size_t first;
+    size_t last;
   };
 
   Value& AddLocal(ValueId id, Value value, Home home) {
@@ -158,6 +171,122 @@ class Planner {
     return absl::OkStatus();
   }
 
+  int IndexOf(const Plan::Action& action) const {
+    return static_cast<int>(action.instruction - program_.instructions.data());
+  }
+
+  std::optional<RowStep> RowStepOf(const Plan::Action& action) const {
+    const auto& prepare = action.instruction->chosen.kernel.prepare_rows;
+    const auto large = [this](const Value* value) {
+      return value != nullptr &&
+             OutgrowsCache(value->tensor().byte_size(), program_.threads);
+    };
+    if (!prepare || action.outputs.size() != 1 ||
+        action.outputs[0]->tensor().rank() == 0 ||
+        !(large(action.outputs[0]) || large(action.inputs[0])))
+      return std::nullopt;
+    return prepare(PrepareContext(Operands(action.inputs, action.outputs),
+                                  program_.threads));
+  }
+
+  // Finds the runs of steps that can work by rows, and the chains within them.
+  void FormChains() {
+    std::vector<RowLink> links;
+    std::vector<size_t> members;
+    for (size_t i = 0; i <= plan_->actions.size(); ++i) {
+      const Plan::Action* action =
+          i < plan_->actions.size() ? &plan_->actions[i] : nullptr;
+      if (action != nullptr && !action->step.run) continue;
+      if (std::optional<RowStep> step =
+              action != nullptr ? RowStepOf(*action) : std::nullopt) {
+        links.push_back({*std::move(step), action->outputs[0]->tensor(),
+                         action->step.flops});
+        members.push_back(i);
+        continue;
+      }
+      if (links.size() > 1) FormChainsIn(links, members);
+      links.clear();
+      members.clear();
+    }
+  }
+
+  void FormChainsIn(std::vector<RowLink>& links,
+                    absl::Span<const size_t> members) {
+    const auto action_of = [&](size_t link) -> const Plan::Action& {
+      return plan_->actions[members[link]];
+    };
+    // By the local that each makes.
+    absl::flat_hash_map<int, int> makers;
+    for (int i = 0; i < std::ssize(links); ++i) {
+      const Plan::Action& action = action_of(i);
+      for (int input = 0; input < std::ssize(action.inputs); ++input) {
+        const Local* local = Find(action.inputs[input]);
+        const auto maker = local ? makers.find(local->root) : makers.end();
+        if (maker == makers.end()) continue;
+        RowLink& source = links[maker->second];
+        links[i].sources.push_back({input, i - maker->second});
+        const Tensor& seen = action.inputs[input]->tensor();
+        if (!InMask(links[i].step.row_inputs, input) || seen.rank() == 0 ||
+            seen.dim(-1) != source.output.dim(-1))
+          makers.erase(maker);
+      }
+      const Local& made = *Find(action.outputs[0]);
+      makers[made.root] = i;
+      links[i].reach = std::ssize(links);
+    }
+    for (const auto [root, link] : makers) {
+      const auto reader = std::ranges::lower_bound(
+          members, locals_[root].last_use, {},
+          [&](size_t i) { return IndexOf(plan_->actions[i]); });
+      links[link].reach = std::max<int64_t>(reader - members.begin() - link, 1);
+    }
+
+    for (RowChain::Choice& choice : RowChain::Choose(links, program_.threads)) {
+      const auto [begin, end] = choice.links;
+      const Chain& chain =
+          chains_.emplace_back(std::make_shared<RowChain>(
+                                   links, std::move(choice), program_.threads),
+                               members[begin], members[end - 1]);
+      largest_.thread_scratch_bytes = std::max(
+          largest_.thread_scratch_bytes, chain.rows->thread_scratch_bytes());
+      plan_->retained_bytes += chain.rows->retained_bytes();
+      // It all runs in the last one's turn.
+      const int turn = IndexOf(action_of(end - 1));
+      for (int64_t i = begin; i + 1 < end; ++i) {
+        Find(action_of(i).outputs[0])->home = Home::kChain;
+        for (const Value* input : action_of(i).inputs) {
+          Local* local = Find(input);
+          if (local == nullptr) continue;
+          local->chained_use = std::max(local->chained_use, turn);
+          Local& root = locals_[local->root];
+          root.chained_use = std::max(root.chained_use, turn);
+        }
+      }
+    }
+  }
+
+  void ConnectChains() {
+    for (const auto& [rows, first, last] : chains_) {
+      std::string types;
+      double flops = 0;
+      for (size_t i = first; i <= last; ++i) {
+        Plan::Action& action = plan_->actions[i];
+        if (!action.step.run) continue;
+        rows->Connect(action.inputs, action.outputs[0]);
+        absl::StrAppend(&types, i == first ? "" : ",",
+                        action.instruction->node.op_type);
+        flops += std::exchange(action.step, Step()).flops;
+      }
+      plan_->actions[last].chained_types = std::move(types);
+      plan_->actions[last].step = {.run =
+                                       [rows](RunContext& context) {
+                                         rows->Run(context);
+                                         return absl::OkStatus();
+                                       },
+                                   .flops = flops};
+    }
+  }
+
   bool WorthFolding(const Plan::Action& action) {
     const OpTraits& traits = action.instruction->traits;
     const auto known = [this](const Value* value) {
@@ -208,7 +337,8 @@ class Planner {
       }
       buffer_of[i] = buffers.size();
       buffers.push_back({plan_->locals[i].tensor().byte_size(),
-                         program_.values[local.id].producer, local.last_use});
+                         program_.values[local.id].producer,
+                         std::max(local.last_use, local.chained_use)});
     }
     ABSL_ASSIGN_OR_RETURN(const ArenaLayout layout,
                           PlanArena(buffers, program_.threads > 1));
@@ -239,6 +369,11 @@ class Planner {
         output = &slots_[local->id];
       }
     }
+  }
+
+  // Drops the actions that do nothing, and gives the others the slots to free.
+  void PlaceReleases() {
+    std::vector<Plan::Action>& actions = plan_->actions;
     std::erase_if(actions, [](const Plan::Action& action) {
       return !action.step.run && action.fills.empty();
     });
@@ -248,9 +383,10 @@ class Planner {
       const bool in_slot =
           HomeOf(local) == Home::kSlot || value.producer < segment_.begin;
       if (!in_slot || value.last_use >= segment_.end) continue;
-      const auto after = std::ranges::upper_bound(
-          actions, &program_.instructions[value.last_use], {},
-          &Plan::Action::instruction);
+      const int last_use = std::max(value.last_use, local.chained_use);
+      const auto after =
+          std::ranges::upper_bound(actions, &program_.instructions[last_use],
+                                   {}, &Plan::Action::instruction);
       if (after == actions.begin()) {
         plan_->releases.push_back(&slots_[local.id]);
       } else {
@@ -264,6 +400,7 @@ class Planner {
   const absl::Span<Value> slots_;
   std::unique_ptr<Plan> plan_ = std::make_unique<Plan>();
   std::vector<Local> locals_;
+  std::vector<Chain> chains_;
   // Asks for as much scratch memory of each kind as any step does.
   Step largest_;
   absl::flat_hash_map<ValueId, int> positions_;

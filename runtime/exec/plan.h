@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Plan {
     const Instruction* instruction;
     // Has no `run` for a view, nor where every output is empty.
     Step step;
+    // The operators that the step runs, if it is a chain that ends in this one.
+    std::string chained_types;
     absl::InlinedVector<const Value*, 4> inputs;
     absl::InlinedVector<Value*, 1> outputs;
     absl::InlinedVector<Fill, 1> fills;

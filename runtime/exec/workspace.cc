@@ -95,7 +95,9 @@ absl::Status Workspace::RunProfiled(const Plan::Action& action) {
   const Instruction& instruction = *action.instruction;
   if (action.step.run) {
     state_->profile()->push_back({instruction.node.name,
-                                  instruction.node.op_type,
+                                  action.chained_types.empty()
+                                      ? instruction.node.op_type
+                                      : action.chained_types,
                                   instruction.chosen.backend, start, duration,
                                   action.step.flops, state_->depth});
   }

@@ -10,6 +10,7 @@
 #include "backends/onednn/epilogue.h"
 #include "backends/onednn/formula.h"
 #include "backends/onednn/lower/passes.h"
+#include "runtime/ops/reduction.h"
 #include "runtime/passes/match.h"
 
 namespace ortolan::onednn {
@@ -24,7 +25,9 @@ class FormulaFuser {
   // From the outputs back, so that each group grows as far as it can.
   void Run() {
     for (int i = static_cast<int>(nodes_.size()); i-- > 0;) {
-      if (nodes_[i]->op != nullptr && TermOf(*nodes_[i])) FuseInto(nodes_[i]);
+      if (nodes_[i]->op != nullptr && TermOf(*nodes_[i]) &&
+          !AppliesPooledGate(*nodes_[i]))
+        FuseInto(nodes_[i]);
     }
   }
 
@@ -47,6 +50,20 @@ class FormulaFuser {
            });
   }
 
+  // Whether this is the product that ends a squeeze-and-excite block. It
+  // belongs with the large tensor's next reader, and not with the gate's tiny
+  // layers.
+  bool AppliesPooledGate(const Node& node) const {
+    return Is(&node, BinaryKind::kMul) &&
+           absl::c_any_of(node.inputs, [&](ValueId id) {
+             const std::vector<Node*>& readers = graph_.value(id).consumers;
+             return readers.size() == 2 &&
+                    absl::c_any_of(readers, [](const Node* reader) {
+                      return reader->As<ReduceOp>() != nullptr;
+                    });
+           });
+  }
+
   void FuseInto(Node* root) {
     // Latest first, so that all of a value's readers are judged before it.
     std::map<int, Node*, std::greater<>> candidates = {
@@ -64,6 +81,7 @@ class FormulaFuser {
         anchor = node;
       if (group.size() == Formula::kMaxTerms || !TermOf(*node)) continue;
       group.push_back(node);
+      if (AppliesPooledGate(*node)) continue;
       for (ValueId input : node->inputs) {
         if (Node* source = graph_.producer(input))
           candidates[positions_[source]] = source;
