@@ -146,7 +146,10 @@ std::optional<FormulaPlan> FormulaPlan::ForBlocks(
     const Formula& formula, absl::Span<const ShapeView> inputs) {
   FormulaPlan plan;
   Builder(formula, inputs, plan).Build(true);
-  if (plan.passes_.back().shape.size() > 2) return std::nullopt;
+  constexpr int64_t kLeastRows = 16;
+  const Shape& shape = plan.passes_.back().shape;
+  if (shape.size() > 2 && shape[shape.size() - 2] < kLeastRows)
+    return std::nullopt;
   return plan;
 }
 
@@ -162,7 +165,16 @@ void FormulaPlan::RunEarlyPasses(const RunContext& context,
 
 void FormulaPlan::RunBlock(const Buffers& buffers, IndexRange rows,
                            IndexRange columns) const {
-  RunMatrix(passes_.back(), buffers, 0, rows, columns);
+  const Pass& pass = passes_.back();
+  if (pass.shape.size() == 2) return RunMatrix(pass, buffers, 0, rows, columns);
+  const int64_t height = pass.shape[pass.shape.size() - 2];
+  for (int64_t top = rows.begin / height * height; top < rows.end;
+       top += height) {
+    RunMatrix(pass, buffers, top / height,
+              {std::max<int64_t>(rows.begin - top, 0),
+               std::min(rows.end - top, height)},
+              columns);
+  }
 }
 
 void FormulaPlan::RunPass(const Pass& pass, const RunContext& context,

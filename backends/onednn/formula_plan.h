@@ -26,8 +26,8 @@ class FormulaPlan {
 
   // The shapes must broadcast to a result that is not empty.
   FormulaPlan(const Formula& formula, absl::Span<const ShapeView> inputs);
-  // A plan for RunBlock, if every operand can be addressed by row and column
-  // when the result's last axis makes the columns and the others the rows.
+  // A plan for RunBlock, where the result's last axis makes the columns and the
+  // others the rows. Empty if some operand's rows are even only in short runs.
   static std::optional<FormulaPlan> ForBlocks(
       const Formula& formula, absl::Span<const ShapeView> inputs);
 
