@@ -200,8 +200,18 @@ py::object TensorToArray(const Tensor& tensor) {
   return array;
 }
 
-py::object ToList(const Tensor& tensor) {
-  return TensorToArray(tensor).attr("tolist")();
+// Maps are small and many, so their usual types do not go through NumPy.
+py::object ElementToPython(const Tensor& tensor, int64_t i) {
+  switch (tensor.type()) {
+    case DataType::kFloat:
+      return py::float_(tensor.data<float>()[i]);
+    case DataType::kInt64:
+      return py::int_(tensor.data<int64_t>()[i]);
+    case DataType::kString:
+      return ToText(tensor.data<std::string>()[i]);
+    default:
+      return TensorToArray(tensor).attr("item")(i);
+  }
 }
 
 }  // namespace
@@ -268,10 +278,10 @@ py::object ToPython(const Value& value) {
       return items;
     }
     case Value::Kind::kMap: {
-      const py::list keys = ToList(value.keys());
-      const py::list values = ToList(value.values());
       py::dict map;
-      for (size_t i = 0; i < keys.size(); ++i) map[keys[i]] = values[i];
+      for (int64_t i = 0; i < value.keys().size(); ++i)
+        map[ElementToPython(value.keys(), i)] =
+            ElementToPython(value.values(), i);
       return map;
     }
     case Value::Kind::kNone:
@@ -288,6 +298,10 @@ py::str ToText(std::string_view bytes) {
 }
 
 std::string FromText(py::handle object) {
+  if (PyUnicode_CheckExact(object.ptr()) && PyUnicode_IS_ASCII(object.ptr())) {
+    return std::string(static_cast<const char*>(PyUnicode_DATA(object.ptr())),
+                       PyUnicode_GET_LENGTH(object.ptr()));
+  }
   if (py::isinstance<py::bytes>(object))
     return py::reinterpret_borrow<py::bytes>(object);
   PyObject* bytes = PyUnicode_AsEncodedString(py::str(object).ptr(), "utf-8",
