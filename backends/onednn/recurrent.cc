@@ -78,10 +78,14 @@ class RecurrentStep {
                                        layout_.padded / PanelWidth()),
                               1, parts);
     }
+    // Less than this stays in the second-level cache anyway.
+    constexpr int64_t kLeastSweptWeights = 96 << 10;
+    sweeps_ = g_.batch == 1 && g_.steps > 2 && !two_products() &&
+              step_cost / unit_parts_ >= kLeastSweptWeights;
   }
 
   size_t scratch_bytes() const {
-    const int64_t floats = (g_.steps + 1) * g_.batch * layout_.columns +
+    const int64_t floats = (g_.steps + 2) * g_.batch * layout_.columns +
                            3 * state_size_ +
                            (packed_ == nullptr ? layout_.size() : 0);
     return SaturatingMul(floats, sizeof(float));
@@ -96,9 +100,7 @@ class RecurrentStep {
     ABSL_RETURN_IF_ERROR(RecurrentOp::CheckLengths(context, g_.steps));
     const Buffers buffers = Begin(context);
     Project(buffers, context);
-    const bool two_products =
-        op_.kind == CellKind::kGru && !op_.linear_before_reset;
-    const int64_t phases = two_products ? 2 : 1;
+    const int64_t phases = two_products() ? 2 : 1;
     // Threads meet after every phase if they share samples, and otherwise only
     // to see whether the run was cancelled.
     const int64_t stride = unit_parts_ > 1 ? 1 : 256;
@@ -116,11 +118,15 @@ class RecurrentStep {
                 {panels.begin * PanelWidth(), panels.end * PanelWidth()}};
             for (int64_t i = first;
                  i < std::min(first + stride, g_.steps * phases); ++i) {
-              Advance(buffers, share, i / phases,
-                      two_products ? (i % 2 == 0 ? GateStep::kGruReset
-                                                 : GateStep::kGruUpdate)
-                                   : OnlyStep(),
-                      context);
+              if (sweeps_) {
+                Sweep(buffers, share, i, context);
+                continue;
+              }
+              const GateStep kind = !two_products() ? OnlyStep()
+                                    : i % 2 == 0    ? GateStep::kGruReset
+                                                    : GateStep::kGruUpdate;
+              MultiplyState(buffers, share, i / phases, kind);
+              Advance(buffers, share, i / phases, kind, context);
             }
           });
     }
@@ -137,6 +143,8 @@ class RecurrentStep {
     float* hidden[2];
     float* cell;
     float* from_hidden;
+    // What a sweep has already summed for the next step.
+    float* ahead;
     float* from_input;
     const float* weights;
   };
@@ -148,6 +156,10 @@ class RecurrentStep {
     IndexRange units;
   };
 
+  bool two_products() const {
+    return op_.kind == CellKind::kGru && !op_.linear_before_reset;
+  }
+
   GateStep OnlyStep() const {
     return op_.kind == CellKind::kLstm  ? GateStep::kLstm
            : op_.kind == CellKind::kGru ? GateStep::kLinearGru
@@ -157,10 +169,12 @@ class RecurrentStep {
   Buffers Begin(const RunContext& context) const {
     float* scratch = context.scratch<float>();
     float* from_hidden = scratch + 3 * state_size_;
-    float* from_input = from_hidden + g_.batch * layout_.columns;
+    float* ahead = from_hidden + g_.batch * layout_.columns;
+    float* from_input = ahead + g_.batch * layout_.columns;
     Buffers buffers = {{scratch, scratch + state_size_},
                        scratch + 2 * state_size_,
                        from_hidden,
+                       ahead,
                        from_input,
                        packed_};
     if (packed_ == nullptr) {
@@ -248,9 +262,46 @@ class RecurrentStep {
     }
   }
 
+  // A step of one sample, which would spend its time fetching weights. It
+  // finishes a panel of units at a time, upwards in one step and downwards in
+  // the next. The weights from the units already finished then serve the next
+  // step as well, so that each is fetched once for two steps.
+  void Sweep(const Buffers& buffers, const Share& share, int64_t step,
+             const RunContext& context) const {
+    const int64_t width = PanelWidth();
+    const int64_t begin = share.units.begin;
+    const int64_t end = std::min(share.units.end, g_.hidden);
+    const int64_t state = share.direction * layout_.padded;
+    const bool upwards = step % 2 == 0;
+    for (int64_t done = 0; done < share.units.size(); done += width) {
+      const int64_t first =
+          upwards ? begin + done : share.units.end - done - width;
+      const int64_t last = std::min(first + width, end);
+      const int64_t column = layout_.gates * state + first;
+      const float* bias = buffers.weights + layout_.hidden_bias() + column;
+      MultiplyTwoSteps(
+          {.gates = layout_.gates,
+           .weights =
+               buffers.weights + layout_.recurrence() + column * g_.hidden,
+           .weights_stride = layout_.padded * g_.hidden,
+           .gate_stride = layout_.padded,
+           .state = buffers.hidden[step % 2] + state,
+           .next_state = buffers.hidden[1 - step % 2] + state,
+           .shared = upwards ? IndexRange{begin, first} : IndexRange{last, end},
+           .alone = {{0, begin},
+                     {first, step == 0 ? end : last},
+                     {end, g_.hidden}},
+           .start = step == 0 ? bias : buffers.ahead + column,
+           .sums = buffers.from_hidden + column,
+           .next_start = bias,
+           .next_sums = buffers.ahead + column});
+      Advance(buffers, {share.direction, share.samples, {first, first + width}},
+              step, OnlyStep(), context);
+    }
+  }
+
   void Advance(const Buffers& buffers, const Share& share, int64_t step,
                GateStep kind, const RunContext& context) const {
-    MultiplyState(buffers, share, step, kind);
     const int64_t column =
         share.direction * layout_.gates * layout_.padded + share.units.begin;
     const int64_t real_units =
@@ -304,6 +355,7 @@ class RecurrentStep {
   int64_t state_size_;
   int64_t sample_parts_ = 1;
   int64_t unit_parts_ = 1;
+  bool sweeps_ = false;
 };
 
 // Null unless the weights and the bias are constants whose shapes agree.

@@ -45,6 +45,15 @@ def test_cells(op_type, attributes, direction, steps, batch, hidden, ragged):
 
 
 @pytest.mark.parametrize("op_type, attributes", CELLS)
+@pytest.mark.parametrize("direction", ["reverse", "bidirectional"])
+@pytest.mark.parametrize("steps, length, hidden", [(7, 7, 555), (6, 3, 320), (259, 258, 161)])
+def test_one_sample_and_many_weights(op_type, attributes, direction, steps, length, hidden):
+    directions = 1 + (direction == "bidirectional")
+    inputs = operands(op_type, steps, 1, hidden, directions, ints(length, dtype=np.int32))
+    recurrent(op_type, inputs, direction=direction, constants=[1, 2, 3], **attributes).matches_ort()
+
+
+@pytest.mark.parametrize("op_type, attributes", CELLS)
 def test_batch_first(op_type, attributes):
     inputs = operands(op_type, 4, 3, 6, 2, ints(4, 1, 3, dtype=np.int32))
     y, *states = recurrent(op_type, inputs, direction="bidirectional", **attributes).from_ort()
