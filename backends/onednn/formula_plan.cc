@@ -14,11 +14,13 @@ constexpr int64_t kMostBlockFloats = 1024;
 constexpr int64_t kLineFloats = 16;
 
 int64_t CostOf(const Operation& operation) {
+  using enum UnaryKind;
   constexpr int64_t kTranscendental = 4;
-  return operation.form == Operation::Form::kUnary ||
-                 operation.Is(BinaryKind::kPow)
-             ? kTranscendental
-             : 1;
+  constexpr UnaryKind kCheap[] = {kAbs,       kCeil, kFloor, kHardSigmoid,
+                                  kLeakyRelu, kNeg,  kRound, kSign};
+  if (operation.form == Operation::Form::kUnary)
+    return absl::c_linear_search(kCheap, operation.unary) ? 1 : kTranscendental;
+  return operation.Is(BinaryKind::kPow) ? kTranscendental : 1;
 }
 
 }  // namespace
@@ -96,15 +98,64 @@ class FormulaPlan::Builder {
       holders[free] = i;
       place[i] = sources + static_cast<int>(free);
       const Formula::Term& term = TermOf(i);
-      pass.codes.push_back({FindOperationKernel(term.operation),
-                            term.operation.alpha, term.operation.beta,
+      pass.codes.push_back({FindOperationKernel(term.operation), term.operation,
                             place[term.a], place[term.b],
                             static_cast<int>(free)});
       pass.cost += CostOf(term.operation);
     }
     pass.registers = static_cast<int>(holders.size());
     MergeAxes(shape, keep_last_axis, pass);
+    if (pass.codes.size() > 1 && pass.shape.back() >= ChainWidth())
+      LinkCodes(pass);
     plan_.passes_.push_back(std::move(pass));
+  }
+
+  static void LinkCodes(Pass& pass) {
+    const int sources = static_cast<int>(pass.sources.size());
+    const auto is_broadcast = [&](int operand) {
+      return operand < sources && pass.sources[operand].strides.back() == 0;
+    };
+    // Each code is followed by a store, which gets an operand only if some
+    // later link reads it. These are the latest to each register.
+    absl::InlinedVector<size_t, 8> stores(pass.registers);
+    const auto read = [&](int operand) {
+      if (operand >= sources)
+        pass.chain[stores[operand - sources]].operand = operand;
+      return operand;
+    };
+    int held = LinkCode::kNoOperand;
+    for (const Code& code : pass.codes) {
+      if (code.a != held && code.b != held) {
+        held = code.a;
+        pass.chain.push_back(
+            {{is_broadcast(held) ? Link::kLoadBroadcast : Link::kLoad},
+             read(held)});
+      }
+      const Operation& operation = code.operation;
+      const bool on_left = code.a != held;
+      const int other = on_left ? code.a : code.b;
+      pass.chain.push_back(
+          {{Link::CodeOf(operation, on_left, is_broadcast(other)),
+            operation.alpha, operation.beta},
+           operation.form == Operation::Form::kBinary ? read(other)
+                                                      : LinkCode::kNoOperand});
+      held = sources + code.out;
+      stores[code.out] = pass.chain.size();
+      pass.chain.push_back({{Link::kStore}});
+    }
+    pass.chain.back().operand = LinkCode::kResult;
+    std::erase_if(pass.chain, [](const LinkCode& code) {
+      return code.link.code == Link::kStore &&
+             code.operand == LinkCode::kNoOperand;
+    });
+    // The jump to each link is only hidden behind enough arithmetic.
+    if (pass.cost < std::ssize(pass.chain) ||
+        !absl::c_all_of(
+            pass.chain,
+            [](const LinkCode& code) {
+              return Link::IsSupported(code.link.code);
+            }))
+      pass.chain.clear();
   }
 
   static void MergeAxes(const Shape& shape, bool keep_last_axis, Pass& pass) {
@@ -216,21 +267,60 @@ void FormulaPlan::RunMatrix(const Pass& pass, const Buffers& buffers,
     int64_t rest = matrix;
     for (size_t axis = row_axis; axis-- > 0; rest /= pass.shape[axis])
       data += rest % pass.shape[axis] * source.strides[axis];
-    sources.push_back({data, source.strides[row_axis], source.strides.back()});
+    sources.push_back({data + rows.begin * source.strides[row_axis] +
+                           columns.begin * source.strides.back(),
+                       source.strides[row_axis], source.strides.back()});
   }
+  out += rows.begin * out_stride + columns.begin;
+  const int64_t done =
+      RunChain(pass, sources, out, rows.size(), columns.size());
+  if (done == columns.size()) return;
+  for (MatrixView& source : sources) source.data += done * source.column_stride;
+  RunCodes(pass, sources, out + done, rows.size(), columns.size() - done);
+}
 
+int64_t FormulaPlan::RunChain(const Pass& pass,
+                              absl::Span<const MatrixView> sources, float* out,
+                              int64_t rows, int64_t columns) {
+  if (pass.chain.empty()) return 0;
+  const int64_t width = ChainWidth();
+  columns &= -width;
+  if (columns == 0) return 0;
+  alignas(64) float registers[kRegisterFloats];
+  absl::InlinedVector<Link, 32> chain;
+  for (const LinkCode& code : pass.chain) {
+    Link& link = chain.emplace_back(code.link);
+    if (code.operand == LinkCode::kNoOperand) continue;
+    const MatrixView view =
+        code.operand == LinkCode::kResult
+            ? MatrixView{out, pass.shape.back(), 1}
+        : code.operand < std::ssize(sources)
+            ? sources[code.operand]
+            : MatrixView{
+                  registers + (code.operand - std::ssize(sources)) * width, 0,
+                  0};
+    link.operand = const_cast<float*>(view.data);
+    link.column_mask = -view.column_stride;
+    link.row_stride = view.row_stride;
+  }
+  RunLinks(absl::MakeSpan(chain), rows, columns);
+  return columns;
+}
+
+void FormulaPlan::RunCodes(const Pass& pass,
+                           absl::Span<const MatrixView> sources, float* out,
+                           int64_t rows, int64_t columns) {
+  const int64_t out_stride = pass.shape.back();
   alignas(64) float registers[kRegisterFloats];
   const int64_t register_floats =
       std::min(kRegisterFloats / pass.registers / kLineFloats * kLineFloats,
                kMostBlockFloats);
   const bool blocked = pass.codes.size() > 1;
-  const int64_t width =
-      blocked ? std::min(columns.size(), register_floats) : columns.size();
-  const int64_t height = blocked ? register_floats / width : rows.size();
+  const int64_t width = blocked ? std::min(columns, register_floats) : columns;
+  const int64_t height = blocked ? register_floats / width : rows;
   const int source_count = static_cast<int>(sources.size());
-  for (int64_t row = rows.begin; row < rows.end; row += height) {
-    for (int64_t column = columns.begin; column < columns.end;
-         column += width) {
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
       const auto operand = [&](int i) -> MatrixView {
         if (i >= source_count)
           return {registers + (i - source_count) * register_floats, width, 1};
@@ -247,10 +337,10 @@ void FormulaPlan::RunMatrix(const Pass& pass, const Buffers& buffers,
             .out = last ? out + row * out_stride + column
                         : registers + code.out * register_floats,
             .out_stride = last ? out_stride : width,
-            .rows = std::min(height, rows.end - row),
-            .columns = std::min(width, columns.end - column),
-            .alpha = code.alpha,
-            .beta = code.beta};
+            .rows = std::min(height, rows - row),
+            .columns = std::min(width, columns - column),
+            .alpha = code.operation.alpha,
+            .beta = code.operation.beta};
         // Short rows that follow on from each other run as one.
         const auto dense = [&](const MatrixView& view) {
           return view.row_stride == view.column_stride * block.columns;

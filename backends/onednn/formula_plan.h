@@ -13,8 +13,8 @@
 namespace ortolan::onednn {
 
 // A formula laid over one set of shapes. Terms of the result's size run
-// together, a cache-sized block at a time. Smaller terms run in earlier passes,
-// once each, into scratch memory.
+// together: in registers where that pays, and otherwise a cache-sized block at
+// a time. Smaller terms run in earlier passes, once each, into scratch memory.
 class FormulaPlan {
  public:
   struct Buffers {
@@ -49,18 +49,27 @@ class FormulaPlan {
   // Operands count the sources first and then the registers.
   struct Code {
     OperationKernel kernel;
-    float alpha;
-    float beta;
+    Operation operation;
     int a;
     int b;
     // A register. The last code writes the pass's result instead.
     int out;
+  };
+  // A Link, before its operand has an address.
+  struct LinkCode {
+    static constexpr int kNoOperand = -1;
+    static constexpr int kResult = -2;
+
+    Link link;
+    int operand = kNoOperand;
   };
   struct Pass {
     // At least two axes, merged as far as the sources allow.
     Shape shape;
     absl::InlinedVector<Source, 2> sources;
     absl::InlinedVector<Code, 2> codes;
+    // The same codes as a chain. Empty if that would not pay.
+    std::vector<LinkCode> chain;
     int registers = 0;
     int64_t cost = 0;
     // Negative for the formula's result.
@@ -73,6 +82,13 @@ class FormulaPlan {
                       const Buffers& buffers);
   static void RunMatrix(const Pass& pass, const Buffers& buffers,
                         int64_t matrix, IndexRange rows, IndexRange columns);
+  // These take the sources and the result from the block's first element on.
+  static void RunCodes(const Pass& pass, absl::Span<const MatrixView> sources,
+                       float* out, int64_t rows, int64_t columns);
+  // Returns the columns that it did.
+  static int64_t RunChain(const Pass& pass,
+                          absl::Span<const MatrixView> sources, float* out,
+                          int64_t rows, int64_t columns);
 
   std::vector<Pass> passes_;
   int64_t scratch_floats_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/operation_kernels.cc"
@@ -24,6 +25,16 @@ HWY_INLINE auto Apply(Arguments... arguments) {
   }
 }
 
+// `Function` may leave out the parameters.
+template <typename Function>
+HWY_INLINE auto ApplyUnary(auto x, Floats alpha, Floats beta) {
+  if constexpr (std::is_invocable_v<Function, Floats>) {
+    return Apply<Function>(x);
+  } else {
+    return Apply<Function>(x, alpha, beta);
+  }
+}
+
 template <typename Compute>
 HWY_INLINE void MapRow(int64_t columns, float* out, Compute compute) {
   ForEachBundle(columns, [&](int64_t i, auto count) HWY_ATTR {
@@ -40,11 +51,7 @@ void MapUnary(const OperationBlock& shared) {
     const float* x = block.a.data + row * block.a.row_stride;
     MapRow(block.columns, block.out + row * block.out_stride,
            [&](int64_t i, auto count) HWY_ATTR {
-             if constexpr (std::is_invocable_v<Function, Floats>) {
-               return Apply<Function>(LoadUpTo(x + i, count));
-             } else {
-               return Apply<Function>(LoadUpTo(x + i, count), alpha, beta);
-             }
+             return ApplyUnary<Function>(LoadUpTo(x + i, count), alpha, beta);
            });
   }
 }
@@ -72,16 +79,6 @@ void MapBinary(const OperationBlock& shared) {
       });
     }
   }
-}
-
-template <typename Function>
-OperationKernel Unary(Function /*function*/) {
-  return MapUnary<Function>;
-}
-
-template <typename Function>
-OperationKernel Binary(Function /*function*/) {
-  return MapBinary<Function>;
 }
 
 HWY_NOINLINE Floats EachLane(float (*function)(float, float), Floats a,
@@ -123,122 +120,203 @@ HWY_INLINE Floats Elu(Floats x, Floats alpha) {
   return hn::IfThenElse(x < Splat(0), alpha * NegativeExpm1(x), x);
 }
 
-OperationKernel FindUnary(UnaryKind kind) {
+// These two call `visit` with the function, if it has a vector kernel.
+HWY_INLINE void WithUnary(UnaryKind kind, auto visit) {
   using enum UnaryKind;
   switch (kind) {
     case kAbs:
-      return Unary([](Floats x) HWY_ATTR { return hn::Abs(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Abs(x); });
+    case kAtan:
+      return visit([](auto x) HWY_ATTR { return Atan(x); });
     case kCeil:
-      return Unary([](Floats x) HWY_ATTR { return hn::Ceil(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Ceil(x); });
     case kCos:
-      return Unary([](Floats x) HWY_ATTR { return Sinusoid<true>(x); });
+      return visit([](Floats x) HWY_ATTR { return Sinusoid<true>(x); });
     case kElu:
-      return Unary([](Floats x, Floats alpha, Floats)
+      return visit([](Floats x, Floats alpha, Floats)
                        HWY_ATTR { return Elu(x, alpha); });
     case kErf:
-      return Unary([](auto x) HWY_ATTR { return Erf(x); });
+      return visit([](auto x) HWY_ATTR { return Erf(x); });
     case kExp:
-      return Unary([](auto x) HWY_ATTR { return Exp(x); });
+      return visit([](auto x) HWY_ATTR { return Exp(x); });
     case kFloor:
-      return Unary([](Floats x) HWY_ATTR { return hn::Floor(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Floor(x); });
     case kGelu:
-      return Unary([](auto x) HWY_ATTR { return Gelu(x); });
+      return visit([](auto x) HWY_ATTR { return Gelu(x); });
     case kGeluTanh:
-      return Unary([](auto x) HWY_ATTR {
+      return visit([](auto x) HWY_ATTR {
         return x /
                (NormalExp(x * Polynomial(x * x, -1.59576912f, -0.0713548163f)) +
                 Splat(1));
       });
     case kHardSigmoid:
-      return Unary([](Floats x, Floats alpha, Floats beta) HWY_ATTR {
+      return visit([](Floats x, Floats alpha, Floats beta) HWY_ATTR {
         return Clamp(hn::MulAdd(x, alpha, beta), 0, 1);
       });
     case kHardSwish:
-      return Unary([](Floats x) HWY_ATTR {
+      return visit([](Floats x) HWY_ATTR {
         return x * Clamp(hn::MulAdd(x, Splat(1.0f / 6), Splat(0.5f)), 0, 1);
       });
     case kLeakyRelu:
-      return Unary([](Floats x, Floats alpha, Floats) HWY_ATTR {
+      return visit([](Floats x, Floats alpha, Floats) HWY_ATTR {
         return hn::IfThenElse(x < Splat(0), x * alpha, x);
       });
     case kLog:
-      return Unary([](auto x) HWY_ATTR { return Log(x); });
+      return visit([](auto x) HWY_ATTR { return Log(x); });
     case kMish:
-      return Unary([](auto x) HWY_ATTR { return x * Tanh(Softplus(x)); });
+      return visit([](auto x) HWY_ATTR { return x * Tanh(Softplus(x)); });
     case kNeg:
-      return Unary([](Floats x) HWY_ATTR { return hn::Neg(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Neg(x); });
     case kReciprocal:
-      return Unary([](Floats x) HWY_ATTR { return Splat(1) / x; });
+      return visit([](Floats x) HWY_ATTR { return Splat(1) / x; });
     case kRound:
-      return Unary([](Floats x) HWY_ATTR { return hn::Round(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Round(x); });
     case kSelu:
-      return Unary([](Floats x, Floats alpha, Floats beta)
+      return visit([](Floats x, Floats alpha, Floats beta)
                        HWY_ATTR { return beta * Elu(x, alpha); });
     case kSigmoid:
-      return Unary([](auto x) HWY_ATTR { return Sigmoid(x); });
+      return visit([](auto x) HWY_ATTR { return Sigmoid(x); });
     case kSign:
-      return Unary([](Floats x) HWY_ATTR {
+      return visit([](Floats x) HWY_ATTR {
         return hn::IfThenElse(hn::Abs(x) > Splat(0),
                               hn::CopySignToAbs(Splat(1), x), x);
       });
     case kSin:
-      return Unary([](Floats x) HWY_ATTR { return Sinusoid<false>(x); });
+      return visit([](Floats x) HWY_ATTR { return Sinusoid<false>(x); });
     case kSoftplus:
-      return Unary([](auto x) HWY_ATTR { return Softplus(x); });
+      return visit([](auto x) HWY_ATTR { return Softplus(x); });
     case kSoftsign:
-      return Unary([](Floats x)
+      return visit([](Floats x)
                        HWY_ATTR { return x / (hn::Abs(x) + Splat(1)); });
     case kSqrt:
-      return Unary([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
+      return visit([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
     case kSwish:
-      return Unary([](auto x, Floats alpha, Floats) HWY_ATTR {
+      return visit([](auto x, Floats alpha, Floats) HWY_ATTR {
         return x / (NormalExp(x * hn::Neg(alpha)) + Splat(1));
       });
     case kTanh:
-      return Unary([](auto x) HWY_ATTR { return Tanh(x); });
+      return visit([](auto x) HWY_ATTR { return Tanh(x); });
     default:
-      return nullptr;
+      return;
   }
 }
 
-OperationKernel FindBinary(BinaryKind kind) {
+HWY_INLINE void WithBinary(BinaryKind kind, auto visit) {
   using enum BinaryKind;
   switch (kind) {
     case kAdd:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return a + b; });
+      return visit([](Floats a, Floats b) HWY_ATTR { return a + b; });
     case kSub:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return a - b; });
+      return visit([](Floats a, Floats b) HWY_ATTR { return a - b; });
     case kMul:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return a * b; });
+      return visit([](Floats a, Floats b) HWY_ATTR { return a * b; });
     case kDiv:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return a / b; });
+      return visit([](Floats a, Floats b) HWY_ATTR { return a / b; });
     case kPow:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return Pow(a, b); });
+      return visit([](Floats a, Floats b) HWY_ATTR { return Pow(a, b); });
     case kMin:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return MinOrNan(a, b); });
+      return visit([](Floats a, Floats b) HWY_ATTR { return MinOrNan(a, b); });
     case kMax:
-      return Binary([](Floats a, Floats b) HWY_ATTR { return MaxOrNan(a, b); });
+      return visit([](Floats a, Floats b) HWY_ATTR { return MaxOrNan(a, b); });
     case kPRelu:
-      return Binary([](Floats a, Floats b) HWY_ATTR {
+      return visit([](Floats a, Floats b) HWY_ATTR {
         return hn::IfThenElse(a < Splat(0), a * b, a);
       });
     default:
-      return nullptr;
+      return;
   }
+}
+
+struct Affine {
+  HWY_INLINE Floats operator()(Floats x, Floats factor, Floats offset) const {
+    return x * factor + offset;
+  }
+};
+struct Between {
+  HWY_INLINE Floats operator()(Floats x, Floats low, Floats high) const {
+    return AtMost(AtLeast(x, low), high);
+  }
+};
+
+// Takes the vectors that pass along a chain through one link.
+template <int Code>
+HWY_INLINE void Follow(const Link& link, int64_t column, WideFloats& held) {
+  float* const operand = link.operand + (column & link.column_mask);
+  const auto load = [&](bool broadcast) HWY_ATTR {
+    if (!broadcast) return LoadUpTo(operand, WideLanes());
+    const Floats value = Splat(*link.operand);
+    return WideFloats{value, value, value, value};
+  };
+  const auto unary =
+      [&]<typename Function>(Function) __attribute__((always_inline)) HWY_ATTR {
+        held = ApplyUnary<Function>(held, Splat(link.alpha), Splat(link.beta));
+      };
+  if constexpr (Code == Link::kLoad || Code == Link::kLoadBroadcast) {
+    held = load(Code == Link::kLoadBroadcast);
+  } else if constexpr (Code == Link::kStore) {
+    StoreUpTo(held, operand, WideLanes());
+  } else if constexpr (!Link::IsSupported(Code)) {
+    HWY_UNREACHABLE;
+  } else if constexpr (Code < Link::kFirstUnary) {
+    unary(std::conditional_t<Code == Link::kAffine, Affine, Between>());
+  } else if constexpr (Code < Link::kFirstBinary) {
+    WithUnary(static_cast<UnaryKind>(Code - Link::kFirstUnary), unary);
+  } else {
+    constexpr int kIndex = Code - Link::kFirstBinary;
+    WithBinary(static_cast<BinaryKind>(kIndex / 4),
+               [&]<typename Function>(Function)
+                   __attribute__((always_inline)) HWY_ATTR {
+                     const WideFloats other = load(kIndex & 1);
+                     held = kIndex & 2 ? Apply<Function>(other, held)
+                                       : Apply<Function>(held, other);
+                   });
+  }
+}
+
+// One jump through a table.
+template <int... Codes>
+HWY_INLINE void FollowAny(const Link& link, int64_t column, WideFloats& held,
+                          std::integer_sequence<int, Codes...> /*codes*/) {
+  const int code = link.code;
+  if (!((code == Codes && (Follow<Codes>(link, column, held), true)) || ...))
+    HWY_UNREACHABLE;
 }
 
 }  // namespace
 
+int64_t ChainWidthHere() { return kWideLanes; }
+
+void RunLinksHere(absl::Span<Link> chain, int64_t rows, int64_t columns) {
+  constexpr int kCodes =
+      Link::kFirstBinary + 4 * (static_cast<int>(BinaryKind::kPRelu) + 1);
+  WideFloats held = {};
+  for (int64_t row = 0; row < rows; ++row) {
+    if (row > 0) {
+      for (Link& link : chain) link.operand += link.row_stride;
+    }
+    for (int64_t column = 0; column < columns; column += ChainWidthHere()) {
+      for (const Link& link : chain)
+        FollowAny(link, column, held,
+                  std::make_integer_sequence<int, kCodes>());
+    }
+  }
+}
+
 OperationKernel FindOperationKernelHere(const Operation& operation) {
-  if (operation.form == Operation::Form::kUnary)
-    return FindUnary(operation.unary);
-  if (operation.form == Operation::Form::kBinary)
-    return FindBinary(operation.binary);
-  if (operation.form == Operation::Form::kAffine)
-    return Unary([](Floats x, Floats factor, Floats offset)
-                     HWY_ATTR { return x * factor + offset; });
-  return Unary([](Floats x, Floats low, Floats high)
-                   HWY_ATTR { return AtMost(AtLeast(x, low), high); });
+  using enum Operation::Form;
+  OperationKernel kernel = nullptr;
+  if (operation.form == kUnary) {
+    WithUnary(operation.unary, [&]<typename Function>(Function) {
+      kernel = MapUnary<Function>;
+    });
+  } else if (operation.form == kBinary) {
+    WithBinary(operation.binary, [&]<typename Function>(Function) {
+      kernel = MapBinary<Function>;
+    });
+  } else {
+    kernel = operation.form == kAffine ? MapUnary<Affine> : MapUnary<Between>;
+  }
+  return kernel;
 }
 
 }  // namespace ortolan::onednn::HWY_NAMESPACE
@@ -247,7 +325,27 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ortolan::onednn {
 
+HWY_EXPORT(ChainWidthHere);
 HWY_EXPORT(FindOperationKernelHere);
+HWY_EXPORT(RunLinksHere);
+
+Link::Code Link::CodeOf(const Operation& operation, bool on_left,
+                        bool broadcast) {
+  using Form = Operation::Form;
+  if (operation.form == Form::kUnary)
+    return static_cast<Code>(kFirstUnary + static_cast<int>(operation.unary));
+  if (operation.form == Form::kBinary)
+    return static_cast<Code>(kFirstBinary +
+                             4 * static_cast<int>(operation.binary) +
+                             2 * on_left + broadcast);
+  return operation.form == Form::kAffine ? kAffine : kClamp;
+}
+
+int64_t ChainWidth() { return HWY_DYNAMIC_DISPATCH(ChainWidthHere)(); }
+
+void RunLinks(absl::Span<Link> chain, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(RunLinksHere)(chain, rows, columns);
+}
 
 OperationKernel FindOperationKernel(const Operation& operation) {
   return HWY_DYNAMIC_DISPATCH(FindOperationKernelHere)(operation);

@@ -208,14 +208,30 @@ HWY_INLINE auto Tanh(auto x) {
       wide::IfThenElse(a > Splat(9), Splat(1), AtMost(ratio, Splat(1))), x);
 }
 
+// Within 6 ulp, and never beyond 1.
 HWY_INLINE auto Erf(auto x) {
   const auto a = wide::Abs(x);
-  const auto near =
-      a * Polynomial(a * a, 1.12837911f, -0.3761262f, 0.112833768f,
-                     -0.0268346276f, 0.00511435186f, -0.000674955314f);
-  const auto far = wide::NegMulAdd(detail::NormalTail(a * Splat(1.41421356f)),
-                                   Splat(2), Splat(1));
-  return wide::CopySignToAbs(wide::IfThenElse(a > Splat(0.75f), far, near), x);
+  const auto square = a * a;
+  const auto ratio =
+      a *
+      Polynomial(square, 1.12837911f, 0.190408379f, 0.0527489558f,
+                 0.0037656941f, 0.000284883543f, 2.05005995e-06f) /
+      Polynomial(square, 1.0f, 0.502077758f, 0.114109889f, 0.0149693713f,
+                 0.00116255262f, 3.80914753e-05f);
+  return wide::CopySignToAbs(
+      wide::IfThenElse(a > Splat(3.92f), Splat(1), AtMost(ratio, Splat(1))), x);
+}
+
+// Within 3 ulp.
+HWY_INLINE auto Atan(auto x) {
+  const auto a = wide::Abs(x);
+  const auto t = AtMost(a, Splat(1)) / AtLeast(a, Splat(1));
+  const auto angle =
+      t * Polynomial(t * t, 1.0f, -0.333330721f, 0.199926198f, -0.142036408f,
+                     0.106409214f, -0.0750426501f, 0.0426911414f,
+                     -0.0160683766f, 0.00284982217f);
+  return wide::CopySignToAbs(
+      wide::IfThenElse(a > Splat(1), Splat(1.57079633f) - angle, angle), x);
 }
 
 HWY_INLINE auto Gelu(auto x) {

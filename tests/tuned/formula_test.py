@@ -16,6 +16,7 @@ FUNCTIONS = {
     "Tanh": (np.tanh, 5e-7, 2e-45),
     "Sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 6e-6, 2e-38),
     "Erf": (erf, 5e-7, 2e-45),
+    "Atan": (np.arctan, 3e-7, 2e-45),
     "Gelu": (lambda x: x / 2 * (1 + erf(x / math.sqrt(2))), 3e-7, 2e-7),
     "Softplus": (lambda x: np.logaddexp(x, 0), 5e-7, 2e-45),
     "Elu": (lambda x: np.where(x < 0, np.expm1(x), x), 3e-7, 2e-45),
@@ -75,6 +76,23 @@ def test_chains_with_broadcasts(seed):
     graph(
         " ".join(lines), feeds, {"half": 0.5}, sorted({names[-1], names[5 + seed % 2]})
     ).matches_ort()
+
+
+@pytest.mark.parametrize("op", ["Sub", "Div", "Pow", "PRelu"])
+@pytest.mark.parametrize("shape", [(5, 300), (300,), (5, 1), ()])
+def test_a_chain_gives_the_bits_of_its_parts(op, shape):
+    feeds = {"x": normal(5, 300), "v": normal(*shape, seed=1)}
+    lines = f"""a = Tanh(x) b = {op}(a, v) e = Expand(v, size) c = {op}(e, b) d = {op}(c, c)
+        f = Erf(x) g = Sub(v, f) h = Max(d, g) i = Abs(h) j = Sqrt(i) k = Mul(j, v)
+        l = Sub(x, k) m = Relu(l) n = Add(m, d) o = Neg(n) p = Min(o, b) q = Div(a, p)
+        r = Atan(q) s = Exp(r) t = Gelu(s) u = Sigmoid(t) y = Tanh(u)"""
+    constants = {"size": np.array([5, 300])}
+    fused = graph(lines, feeds, constants)
+    apart = graph(lines, feeds, constants, outputs="yabcdfghijklmnopqrstu")
+    assert len(steps(fused)) <= 2 < len(steps(apart))
+    np.testing.assert_array_equal(
+        *(case.session("onednn").run(None, feeds)[0] for case in (fused, apart))
+    )
 
 
 CENTRED = "m = ReduceMean<axes = [-1]>(x) d = Sub(x, m)"
