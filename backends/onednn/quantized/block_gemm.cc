@@ -30,7 +30,6 @@ using Words = hn::Vec<decltype(kWords)>;
 constexpr int kLanes = hn::MaxLanes(kFloats);
 constexpr int kVectors = 2;
 constexpr int kPanelWidth = kVectors * kLanes;
-constexpr int kTileRows = 4;
 
 int64_t BlockPanelColumns() { return kPanelWidth; }
 
@@ -95,11 +94,10 @@ HWY_INLINE void StoreRow(const Floats (&totals)[kVectors],
   for (int v = 0; v < kVectors; ++v, column += kLanes) {
     if (column >= weights.columns) break;
     const size_t lanes = std::min<int64_t>(kLanes, weights.columns - column);
-    hn::StoreN(
-        bias == nullptr
-            ? totals[v]
-            : hn::Add(totals[v], LoadSome(kFloats, bias + column, lanes)),
-        kFloats, y + row * weights.columns + column, lanes);
+    StoreUpTo(bias == nullptr
+                  ? totals[v]
+                  : hn::Add(totals[v], LoadSome(kFloats, bias + column, lanes)),
+              y + row * weights.columns + column, lanes);
   }
 }
 
@@ -182,83 +180,114 @@ class ChunkSum {
   hn::Vec<Tag> sum_;
 };
 
-template <int kBits, int kRows>
-HWY_NOINLINE void MultiplyInt8Tile(const BlockInput& input,
-                                   const BlockWeights& weights,
-                                   const float* bias, int64_t first_row,
-                                   int64_t column, float* y) {
-  const int64_t a_stride = weights.padded_depth();
-  const int64_t chunks = input.chunks;
-  const int64_t chunk_steps = input.chunk_size * kBits / 32;
-  const int64_t block_chunks = weights.block_size / input.chunk_size;
-  const std::byte* a = input.values + first_row * a_stride;
-  const float* a_sum = input.sums + first_row * chunks;
-  const float* a_scale = input.scales + first_row * chunks;
-  PanelReader panel(weights, column);
-  Floats totals[kRows][kVectors];
-  for (auto& row : totals) {
-    for (Floats& total : row) total = hn::Zero(kFloats);
+// Unpacks some vectors of one chunk's weights into registers, and multiplies
+// them by that chunk of each row. `first` counts chunks in the input.
+template <int kBits, int kQuads, int kHeld>
+HWY_INLINE void AddChunk(const BlockInput& input, int64_t first, int64_t rows,
+                         const PanelReader& panel, int first_vector,
+                         Floats (*totals)[kVectors]) {
+  Words quads[kHeld][kQuads];
+  Floats zeros[kHeld];
+  Floats scales[kHeld];
+  Unrolled<kHeld>([&](int v) HWY_ATTR {
+    zeros[v] = panel.Zero(first_vector + v);
+    scales[v] = panel.Scale(first_vector + v);
+    Unrolled<kQuads>([&](int i) HWY_ATTR {
+      const Words words =
+          panel.Step(i * kBits / 8 * kVectors + first_vector + v);
+      quads[v][i] = kBits == 8
+                        ? words
+                        : hn::And(i % 2 == 0 ? words : hn::ShiftRight<4>(words),
+                                  hn::Set(kWords, 0x0F0F0F0F));
+    });
+  });
+  const std::byte* a = input.values + first * 4 * kQuads;
+  const float* a_sums = input.sums + first;
+  const float* a_scales = input.scales + first;
+  const auto multiply = [&](int64_t row, int v) HWY_ATTR {
+    ChunkSum<kBits> sum;
+    Unrolled<kQuads>([&](int i) HWY_ATTR {
+      sum.Add(quads[v][i], a + 4 * (row * kQuads + i));
+    });
+    return sum;
+  };
+  const auto finish = [&](int64_t row, int v, Floats sum) HWY_ATTR {
+    Floats& total = totals[row][first_vector + v];
+    total = hn::MulAdd(hn::NegMulAdd(zeros[v], Splat(a_sums[row]), sum),
+                       scales[v] * Splat(a_scales[row]), total);
+  };
+  // Each row is finished during the next, or its long chain of dependent
+  // instructions would fill the processor's queues.
+  ChunkSum<kBits> sums[kHeld];
+  Unrolled<kHeld>([&](int v) HWY_ATTR {
+    [[clang::always_inline]] sums[v] = multiply(0, v);
+  });
+  HWY_UNROLL(1)
+  for (int64_t row = 1; row < rows; ++row) {
+    Unrolled<kHeld>([&](int v) HWY_ATTR {
+      const Floats previous = sums[v].Total();
+      [[clang::always_inline]] sums[v] = multiply(row, v);
+      [[clang::always_inline]] finish(row - 1, v, previous);
+    });
   }
-  for (int64_t chunk = 0, left_in_block = 0; chunk < chunks;
+  Unrolled<kHeld>([&](int v) HWY_ATTR {
+    [[clang::always_inline]] finish(rows - 1, v, sums[v].Total());
+  });
+}
+
+// The most rows that MultiplyInt8Rows takes.
+constexpr int64_t kMostRows = 64;
+
+// A lone row keeps its totals in registers.
+template <int kBits, int kQuads, bool kLone>
+HWY_NOINLINE void MultiplyInt8Rows(const BlockInput& shared,
+                                   const BlockWeights& weights,
+                                   const float* bias, IndexRange rows,
+                                   int64_t column, float* y) {
+  constexpr int kHeld = HWY_REGISTERS >= 32 ? kVectors : 1;
+  const BlockInput input = shared;
+  const int64_t count = kLone ? 1 : rows.size();
+  const int64_t block_chunks = weights.block_size / (4 * kQuads);
+  PanelReader panel(weights, column);
+  Floats totals[kLone ? 1 : kMostRows][kVectors];
+  for (int64_t row = 0; row < count; ++row) {
+    for (Floats& total : totals[row]) total = hn::Zero(kFloats);
+  }
+  for (int64_t chunk = 0, left_in_block = 0; chunk < input.chunks;
        ++chunk, --left_in_block) {
     if (left_in_block == 0) {
       panel.StartBlock();
       left_in_block = block_chunks;
     }
-    ChunkSum<kBits> sums[kRows][kVectors];
-    // Unrolled, the compiler reorders the sums and spills them.
-    HWY_UNROLL(1)
-    for (int64_t step = 0; step < chunk_steps; ++step, panel.NextStep()) {
-      HWY_UNROLL(2)
-      for (int shift = 0; shift < 8; shift += kBits, a += 4) {
-        Words quads[kVectors];
-        for (int v = 0; v < kVectors; ++v) {
-          quads[v] =
-              shift == 0 ? panel.Step(v) : hn::ShiftRight<4>(panel.Step(v));
-          if (kBits == 4)
-            quads[v] = hn::And(quads[v], hn::Set(kWords, 0x0F0F0F0F));
-        }
-        HWY_UNROLL(kRows)
-        for (int row = 0; row < kRows; ++row) {
-          for (int v = 0; v < kVectors; ++v)
-            sums[row][v].Add(quads[v], a + row * a_stride);
-        }
-      }
-    }
-    HWY_UNROLL(kVectors)
-    for (int v = 0; v < kVectors; ++v) {
-      const Floats zero = panel.Zero(v);
-      const Floats scale = panel.Scale(v);
-      HWY_UNROLL(kRows)
-      for (int row = 0; row < kRows; ++row) {
-        const Floats sum =
-            hn::NegMulAdd(zero, hn::Set(kFloats, a_sum[row * chunks + chunk]),
-                          sums[row][v].Total());
-        totals[row][v] = hn::MulAdd(
-            sum,
-            hn::Mul(scale, hn::Set(kFloats, a_scale[row * chunks + chunk])),
-            totals[row][v]);
-      }
-    }
+    Unrolled<kVectors / kHeld>([&](int part) HWY_ATTR {
+      AddChunk<kBits, kQuads, kHeld>(input, chunk * input.rows + rows.begin,
+                                     count, panel, part * kHeld, totals);
+    });
+    Unrolled<kQuads * kBits / 8>([&](int) HWY_ATTR { panel.NextStep(); });
   }
-  HWY_UNROLL(kRows)
-  for (int row = 0; row < kRows; ++row)
-    StoreRow(totals[row], weights, bias, first_row + row, column, y);
+  for (int64_t row = 0; row < count; ++row)
+    StoreRow(totals[row], weights, bias, rows.begin + row, column, y);
 }
 
 template <int kBits>
 void MultiplyPanels(const BlockInput& input, const BlockWeights& weights,
                     const float* bias, IndexRange rows, IndexRange columns,
                     float* y) {
+  const bool lone = rows.size() == 1;
+  const auto multiply_int8 = input.chunk_size == 16
+                                 ? (lone ? MultiplyInt8Rows<kBits, 4, true>
+                                         : MultiplyInt8Rows<kBits, 4, false>)
+                                 : (lone ? MultiplyInt8Rows<kBits, 8, true>
+                                         : MultiplyInt8Rows<kBits, 8, false>);
   for (int64_t column = columns.begin; column < columns.end;
        column += kPanelWidth) {
-    int64_t row = rows.begin;
-    for (; input.as_int8 && row + kTileRows <= rows.end; row += kTileRows)
-      MultiplyInt8Tile<kBits, kTileRows>(input, weights, bias, row, column, y);
-    for (; row < rows.end; ++row)
-      (input.as_int8
-           ? MultiplyInt8Tile<kBits, 1>
-           : MultiplyFloatRow<kBits>)(input, weights, bias, row, column, y);
+    for (int64_t row = rows.begin; row < rows.end;
+         row += input.as_int8 ? kMostRows : 1) {
+      input.as_int8
+          ? multiply_int8(input, weights, bias,
+                          {row, std::min(row + kMostRows, rows.end)}, column, y)
+          : MultiplyFloatRow<kBits>(input, weights, bias, row, column, y);
+    }
   }
 }
 
@@ -328,8 +357,10 @@ void FillRow(const BlockInput& input, const float* a, int64_t row) {
            : k < depth         ? hn::LoadN(kFloats, a + k, depth - k)
                                : hn::Zero(kFloats);
   };
-  for (int64_t chunk = row * input.chunks, first = 0;
-       first < input.chunks * size; ++chunk, first += size) {
+  for (int64_t index = 0, first = 0; index < input.chunks;
+       ++index, first += size) {
+    const int64_t chunk =
+        input.as_int8 ? index * input.rows + row : row * input.chunks + index;
     Floats sum = hn::Zero(kFloats);
     if (!input.as_int8) {
       for (int64_t i = 0; i < size; i += kLanes) {
@@ -458,6 +489,7 @@ BlockInput::BlockInput(const BlockWeights& weights, int64_t rows, bool as_int8,
                        std::byte* storage)
     : as_int8(as_int8),
       bits(weights.bits),
+      rows(rows),
       depth(weights.depth),
       chunk_size(ChunkSize(weights, as_int8)),
       chunks(weights.padded_depth() / chunk_size),

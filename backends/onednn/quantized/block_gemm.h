@@ -46,7 +46,8 @@ struct BlockWeights {
 };
 
 // The left-hand side, padded to whole blocks, with the sum of each chunk of it.
-// As int8, each chunk has a scale too.
+// As int8, each chunk has a scale too, and the order is by chunk and then by
+// row.
 struct BlockInput {
   BlockInput(const BlockWeights& weights, int64_t rows, bool as_int8,
              std::byte* storage);
@@ -58,6 +59,7 @@ struct BlockInput {
   bool as_int8;
   // Of the weights.
   int bits;
+  int64_t rows;
   int64_t depth;
   int64_t chunk_size;
   // In a row.

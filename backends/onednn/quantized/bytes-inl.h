@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include "backends/onednn/quantized/byte_format.h"
 #include "backends/onednn/vector_math-inl.h"
@@ -39,6 +40,24 @@ HWY_INLINE void ForEachVectorOf(D d, size_t count, const Body& body) {
   if (i < count) body(i, count - i);
 }
 
+// Stores the first `count` lanes, which are some but not all. Before AVX-512,
+// two overlapping moves are much faster than a masked store.
+HWY_INLINE void StoreBytes(hn::Vec<hn::ScalableTag<uint8_t>> values,
+                           uint8_t* to, size_t count) {
+  const hn::ScalableTag<uint8_t> d;
+  if constexpr (HWY_TARGET <= HWY_AVX3) return hn::StoreN(values, d, to, count);
+  HWY_ALIGN uint8_t bytes[hn::MaxLanes(d)];
+  hn::Store(values, d, bytes);
+  const auto move = [&](size_t size) {
+    if (size >= sizeof(bytes) || count < size) return false;
+    std::memcpy(to, bytes, size);
+    std::memcpy(to + count - size, bytes + count - size, size);
+    return true;
+  };
+  [[clang::always_inline]] static_cast<void>(move(16) || move(8) || move(4) ||
+                                             move(2) || move(1));
+}
+
 // Rounds the floats that `scaled(first, lanes)` gives, halves to even.
 template <typename Scaled>
 HWY_INLINE void StoreQuantized(const ByteFormat format, size_t count,
@@ -49,33 +68,47 @@ HWY_INLINE void StoreQuantized(const ByteFormat format, size_t count,
   const hn::ScalableTag<int16_t> d16;
   const hn::ScalableTag<uint8_t> d8;
   const size_t lanes = hn::Lanes(df);
-  // Adding this leaves the nearest integer in the low bits.
-  constexpr float kRounder = 0x1.8p23f;
-  const auto level = [&](size_t first, size_t some) HWY_ATTR {
-    const auto clamped =
-        hn::Min(hn::Max(scaled(first, some), hn::Set(df, format.low)),
-                hn::Set(df, format.high));
-    return hn::Sub(
-        hn::BitCast(d32, hn::Add(clamped, hn::Set(df, kRounder))),
-        hn::Set(d32, std::bit_cast<int32_t>(kRounder) - format.zero));
+  // What is too low for an integer, or NaN, becomes the lowest, and saturates.
+  const auto level = [&](size_t first,
+                         size_t some) __attribute__((always_inline)) HWY_ATTR {
+    return hn::NearestIntInRange(
+        d32, AtMost(scaled(first, some), hn::Set(df, format.high)));
+  };
+  const auto pair = [&](auto a, auto b) HWY_ATTR {
+    return hn::SaturatedAdd(hn::ReorderDemote2To(d16, a, b),
+                            hn::Set(d16, static_cast<int16_t>(format.zero)));
+  };
+  const auto low = hn::Set(
+      d8, static_cast<uint8_t>(format.zero + static_cast<int32_t>(format.low)));
+  // x86 narrows each block of 128 bits apart, so that word v of block b comes
+  // from that block of vector v.
+  constexpr int kBlocks = hn::MaxLanes(d32) / 4;
+  const auto words = hn::Iota(d32, 0);
+  const auto order = hn::IndicesFromVec(
+      d32, hn::Add(hn::ShiftLeft<2>(hn::And(words, hn::Set(d32, kBlocks - 1))),
+                   hn::ShiftRight<std::countr_zero(unsigned{kBlocks})>(words)));
+  const auto join = [&](auto front, auto back) HWY_ATTR {
+    const auto mixed = hn::BitCast(d32, hn::ReorderDemote2To(d8, front, back));
+    return hn::Xor(
+        hn::Max(hn::BitCast(d8, hn::TableLookupLanes(mixed, order)), low),
+        hn::Set(d8, format.flip));
   };
   size_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
-    const auto front =
-        hn::OrderedDemote2To(d16, level(i, lanes), level(i + lanes, lanes));
-    const auto back = hn::OrderedDemote2To(d16, level(i + 2 * lanes, lanes),
-                                           level(i + 3 * lanes, lanes));
-    hn::StoreU(hn::Xor(hn::OrderedDemote2To(d8, front, back),
-                       hn::Set(d8, format.flip)),
-               d8, bytes + i);
+    hn::StoreU(
+        join(pair(level(i, lanes), level(i + lanes, lanes)),
+             pair(level(i + 2 * lanes, lanes), level(i + 3 * lanes, lanes))),
+        d8, bytes + i);
   }
-  const hn::Rebind<uint8_t, decltype(d32)> quarter;
-  for (; i < count; i += lanes) {
-    const size_t some = std::min(lanes, count - i);
-    hn::StoreN(hn::Xor(hn::DemoteTo(quarter, level(i, some)),
-                       hn::Set(quarter, format.flip)),
-               quarter, bytes + i, some);
-  }
+  if (i == count) return;
+  const auto rest = [&](size_t first) __attribute__((always_inline)) HWY_ATTR {
+    return first + lanes <= count ? level(first, lanes)
+           : first < count        ? level(first, count - first)
+                                  : hn::Zero(d32);
+  };
+  StoreBytes(join(pair(rest(i), rest(i + lanes)),
+                  pair(rest(i + 2 * lanes), rest(i + 3 * lanes))),
+             bytes + i, count - i);
 }
 
 }  // namespace ortolan::onednn::HWY_NAMESPACE

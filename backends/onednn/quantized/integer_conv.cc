@@ -149,23 +149,26 @@ class Convolution {
   void PackDepthwise(const Tensor& w, const Tensor* zeros, uint8_t x_flip) {
     const std::vector<int32_t> weights = ReadAs<int32_t>(w);
     const int64_t stride = RoundUp(outputs_, kStripWidth);
-    depthwise_.resize((1 + taps_) * stride);
+    depthwise_.resize((1 + CeilDiv(taps_, 2)) * stride);
     column_sums_.resize(outputs_);
     for (int64_t channel = 0; channel < outputs_; ++channel) {
       const int32_t zero =
           zeros == nullptr
               ? 0
               : ElementAs<int32_t>(*zeros, channel % zeros->size());
+      const int64_t place = DepthwisePlace(channel);
       int64_t sum = 0;
       for (int64_t tap = 0; tap < taps_; ++tap) {
-        depthwise_[(1 + tap) * stride + channel] =
+        const uint32_t weight =
             static_cast<uint16_t>(weights[channel * taps_ + tap] - zero);
+        depthwise_[(1 + tap / 2) * stride + place] |=
+            static_cast<int32_t>(weight << tap % 2 * 16);
         sum += weights[channel * taps_ + tap];
       }
       column_sums_[channel] = static_cast<int32_t>(
           sum - (w.type() == DataType::kUint8 ? 128 * taps_ : 0));
       // The input is read with its sign, and this makes up for not flipping it.
-      depthwise_[channel] = static_cast<int32_t>(x_flip * (sum - zero * taps_));
+      depthwise_[place] = static_cast<int32_t>(x_flip * (sum - zero * taps_));
     }
   }
 
@@ -206,7 +209,7 @@ class Convolution {
     if (groups_.empty()) {
       step.scratch_bytes += PaddingBytes(axes);
       step.thread_scratch_bytes =
-          DepthwiseSumBytes() + taps_ * sizeof(uint8_t*);
+          DepthwiseSumBytes() + (taps_ + 1) * sizeof(uint8_t*);
       step.run = [this, axes](RunContext& run) {
         return RunDepthwise(axes, run);
       };
@@ -264,7 +267,7 @@ class Convolution {
           auto* const taps = reinterpret_cast<const uint8_t**>(
               context.thread_scratch(thread) + DepthwiseSumBytes());
           DepthwiseRun run = {
-              .taps = absl::MakeSpan(taps, taps_),
+              .taps = absl::MakeSpan(taps, RoundUp(taps_, 2)),
               .step = std::min(axes[2].stride, axes[2].input) * outputs_,
               .type = context.type(kX),
               .channels = outputs_,
@@ -279,6 +282,8 @@ class Convolution {
             cursor.ForEachTap(false, [&](int64_t source, int64_t) {
               *next++ = source < 0 ? padding : x + source * outputs_;
             });
+            // An odd tap is paired with one that has no weight.
+            *next = *taps;
             MultiplyDepthwise(run, epilogue,
                               context.thread_scratch<int32_t>(thread));
             cursor.Advance(run.pixels.size());

@@ -108,6 +108,7 @@ HWY_INLINE void SumRunTile(Tile& tile) {
   constexpr int kStepBytes = 4 * kPanelWidth;
   const IntegerPanel& panel = *tile.panel;
   const int8_t* weights = panel.steps;
+  const int8_t* run_starts = panel.starts;
   const uint32_t* offset = panel.step_offsets.data();
   const int32_t* corrections = panel.corrections.data();
   const absl::Span<const uint8_t> lengths = panel.run_lengths;
@@ -123,7 +124,6 @@ HWY_INLINE void SumRunTile(Tile& tile) {
   Shorts parts[kRows][kVectors];
   // Adds a step's products to `before(row, v)`.
   const auto step = [&](auto before) HWY_ATTR {
-    weights += kStepBytes;
     HWY_UNROLL(kRows)
     for (int row = 0; row < kRows; ++row) {
       const auto input =
@@ -133,6 +133,7 @@ HWY_INLINE void SumRunTile(Tile& tile) {
         parts[row][v] = hn::Add(before(row, v), hn::SatWidenMulPairwiseAdd(
                                                     kShorts, input, load(v)));
     }
+    weights += kStepBytes;
     ++offset;
   };
   // Adds the run's sums to those in rows of `stride` at `before`.
@@ -153,13 +154,14 @@ HWY_INLINE void SumRunTile(Tile& tile) {
     const uint32_t* const end = offset + length;
     Shorts starts[kVectors];
     for (int v = 0; v < kVectors; ++v)
-      starts[v] = hn::BitCast(kShorts, load(v));
+      starts[v] =
+          hn::BitCast(kShorts, hn::LoadU(kSigned, run_starts + 4 * kLanes * v));
     [[clang::always_inline]] step([&](int, int v)
                                       HWY_ATTR { return starts[v]; });
     HWY_UNROLL(1)
     while (offset != end) [[clang::always_inline]]
       step([&](int row, int v) HWY_ATTR { return parts[row][v]; });
-    weights += kStepBytes;
+    run_starts += kStepBytes;
     // Keeps the compiler from holding the sums in registers that it must spill.
     hwy::PreventElision(sums);
     if (&length == lengths.data()) {
@@ -173,13 +175,41 @@ HWY_INLINE void SumRunTile(Tile& tile) {
   tile.ahead = ahead;
 }
 
+// One row waits for its weights rather than for its arithmetic, so it widens
+// each step's products and ignores the runs.
+HWY_INLINE void SumRunRow(const Tile& tile) {
+  constexpr int kStepBytes = 4 * kPanelWidth;
+  constexpr int kBytesAhead = 1024;
+  Ints sums[kVectors];
+  for (Ints& sum : sums) sum = hn::Zero(kInts);
+  const int8_t* weights = tile.panel->steps;
+  HWY_UNROLL(4)
+  for (const uint32_t offset : tile.panel->step_offsets) {
+    const auto input = hn::BitCast(kUnsigned, BroadcastWord(tile.x + offset));
+    hwy::Prefetch(reinterpret_cast<const char*>(
+        reinterpret_cast<uintptr_t>(weights) + kBytesAhead));
+    HWY_UNROLL(kVectors)
+    for (int v = 0; v < kVectors; ++v) {
+      const Shorts pairs = hn::SatWidenMulPairwiseAdd(
+          kShorts, input, hn::LoadU(kSigned, weights + 4 * kLanes * v));
+      sums[v] = hn::Add(
+          sums[v], hn::WidenMulPairwiseAdd(kInts, pairs, hn::Set(kShorts, 1)));
+    }
+    weights += kStepBytes;
+  }
+  for (int v = 0; v < kVectors; ++v)
+    hn::Store(sums[v], kInts, tile.sums + v * kLanes);
+}
+
 // Sums `count` tiles, one below the other, and moves past them.
 template <int kRows, IntegerMethod kMethod>
 HWY_NOINLINE void SumTiles(int64_t count, Tile& position) {
   Tile tile = position;
   for (; count > 0; --count, tile.x += kRows * tile.x_stride,
                     tile.sums += kRows * kStripWidth) {
-    if constexpr (kMethod == IntegerMethod::kRuns) {
+    if constexpr (kMethod == IntegerMethod::kRuns && kRows == 1) {
+      SumRunRow(tile);
+    } else if constexpr (kMethod == IntegerMethod::kRuns) {
       SumRunTile<kRows>(tile);
     } else {
       SumPlainTile<kRows, kMethod == IntegerMethod::kQuads>(tile);
@@ -219,7 +249,8 @@ HWY_INLINE void FinishRows(const SumEpilogue epilogue, const SumBlock block,
     return hn::Add(hn::Load(kInts, sums + i),
                    LoadSome(kInts, epilogue.offsets + column + i, lanes));
   };
-  const auto scaled = [&](size_t i, size_t lanes) HWY_ATTR {
+  const auto scaled = [&](size_t i, size_t lanes) __attribute__((
+                          always_inline)) HWY_ATTR {
     const auto value =
         hn::Mul(hn::ConvertTo(kFloats, total(i, lanes)),
                 LoadSome(kFloats, epilogue.scales + column + i, lanes));
@@ -227,17 +258,19 @@ HWY_INLINE void FinishRows(const SumEpilogue epilogue, const SumBlock block,
                                            epilogue.biases + column + i, lanes))
                  : value;
   };
-  const auto for_each_row = [&](auto* y, auto body) HWY_ATTR {
-    for (int64_t row = block.rows.begin; row < block.rows.end;
-         ++row, sums += block.stride) {
-      [[clang::always_inline]] body(y + row * epilogue.y_stride + column);
-    }
-  };
+  const auto for_each_row =
+      [&](auto* y, auto body) __attribute__((always_inline)) HWY_ATTR {
+        for (int64_t row = block.rows.begin; row < block.rows.end;
+             ++row, sums += block.stride) {
+          [[clang::always_inline]] body(y + row * epilogue.y_stride + column);
+        }
+      };
   if (epilogue.type == DataType::kInt32) {
     for_each_row(reinterpret_cast<int32_t*>(epilogue.y),
                  [&](int32_t* y) HWY_ATTR {
                    ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
-                     hn::StoreN(total(i, lanes), kInts, y + i, lanes);
+                     StoreUpTo(hn::BitCast(kFloats, total(i, lanes)),
+                               reinterpret_cast<float*>(y + i), lanes);
                    });
                  });
   } else if (epilogue.type == DataType::kFloat) {
@@ -345,15 +378,15 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
     for (int64_t column = strip.begin; column < strip.end;
          column += kPanelWidth) {
       const int64_t panel = column / kPanelWidth;
-      const int8_t* next =
-          weights.panel(panel + (column + kPanelWidth < weights.columns()))
-              .steps;
+      const IntegerPanel& next =
+          weights.panel(panel + (column + kPanelWidth < weights.columns()));
       Tile tile = {input,
                    stride,
                    depth,
                    &weights.panel(panel),
                    sums + (column - first),
-                   reinterpret_cast<uintptr_t>(next)};
+                   reinterpret_cast<uintptr_t>(
+                       next.starts != nullptr ? next.starts : next.steps)};
       if (tall_tiles > 0) sum_tall(tall_tiles, tile);
       sum_low(tiles - tall_tiles, tile);
     }
@@ -364,54 +397,77 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
   }
 }
 
-// Sums `kCount` vectors of one pixel's channels, the last of `lanes`. The upper
-// half of each weight is zero, so each pair of products is one product.
+// x86 interleaves each block of 128 bits apart, so of every eight channels the
+// first four go to one vector and the others to the next.
+int64_t PlaceOfChannel(int64_t channel) {
+  const int64_t within = channel % (2 * kLanes);
+  return channel - within + within / 4 % 2 * kLanes + within / 8 * 4 +
+         within % 4;
+}
+
+// Sums `kCount` pairs of vectors of one pixel's channels, the last pair of
+// `lanes`.
 template <typename Byte, int kCount>
 HWY_INLINE void SumChannels(const DepthwiseRun& run, int64_t source,
                             int64_t channel, size_t lanes, int32_t* sums) {
   const int32_t* weights = run.weights + channel;
   const int64_t stride = RoundUp(run.channels, kStripWidth);
-  Ints totals[kCount];
-  for (int v = 0; v < kCount; ++v)
+  Ints totals[2 * kCount];
+  Unrolled<2 * kCount>([&](int v) HWY_ATTR {
     totals[v] = hn::LoadU(kInts, weights + v * kLanes);
-  for (const uint8_t* tap : run.taps) {
+  });
+  for (size_t tap = 0; tap < run.taps.size(); tap += 2) {
     weights += stride;
-    HWY_UNROLL(kCount)
-    for (int v = 0; v < kCount; ++v) {
-      const Ints x = LoadWidened(
-          kInts,
-          reinterpret_cast<const Byte*>(tap) + source + channel + v * kLanes,
-          v + 1 < kCount ? kLanes : lanes);
-      totals[v] = hn::Add(
-          totals[v],
-          hn::WidenMulPairwiseAdd(
-              kInts, hn::BitCast(kShorts, x),
-              hn::BitCast(kShorts, hn::LoadU(kInts, weights + v * kLanes))));
-    }
+    Unrolled<kCount>([&](int pair) HWY_ATTR {
+      const auto load = [&](const uint8_t* pixel) HWY_ATTR {
+        return LoadWidened(kShorts,
+                           reinterpret_cast<const Byte*>(pixel) + source +
+                               channel + pair * 2 * kLanes,
+                           pair + 1 < kCount ? 2 * kLanes : lanes);
+      };
+      const auto add = [&](int v, Shorts x) HWY_ATTR {
+        totals[v] += hn::WidenMulPairwiseAdd(
+            kInts, x,
+            hn::BitCast(kShorts, hn::LoadU(kInts, weights + v * kLanes)));
+      };
+      Shorts a, b;
+      [[clang::always_inline]] a = load(run.taps[tap]);
+      [[clang::always_inline]] b = load(run.taps[tap + 1]);
+      add(2 * pair, hn::InterleaveLower(kShorts, a, b));
+      add(2 * pair + 1, hn::InterleaveUpper(kShorts, a, b));
+    });
   }
-  for (int v = 0; v < kCount; ++v)
-    hn::Store(totals[v], kInts, sums + channel + v * kLanes);
+  Unrolled<2 * kCount>([&](int v) HWY_ATTR {
+    HWY_ALIGN int32_t places[kLanes];
+    Unrolled<kLanes>([&](int i) {
+      places[i] = static_cast<int32_t>(PlaceOfChannel(v % 2 * kLanes + i));
+    });
+    hn::Store(hn::TwoTablesLookupLanes(kInts, totals[v & ~1], totals[v | 1],
+                                       hn::SetTableIndices(kInts, places)),
+              kInts, sums + channel + v * kLanes);
+  });
 }
 
 template <typename Byte>
 void SumPixels(const DepthwiseRun run, int32_t* sums, int64_t stride) {
+  constexpr int64_t kPair = 2 * kLanes;
   for (int64_t pixel = 0; pixel < run.pixels.size(); ++pixel, sums += stride) {
     const int64_t source = pixel * run.step;
     int64_t channel = 0;
-    for (; channel + 8 * kLanes <= run.channels; channel += 8 * kLanes)
-      SumChannels<Byte, 8>(run, source, channel, kLanes, sums);
-    for (; channel + 2 * kLanes <= run.channels; channel += 2 * kLanes)
-      SumChannels<Byte, 2>(run, source, channel, kLanes, sums);
-    for (; channel < run.channels; channel += kLanes)
-      SumChannels<Byte, 1>(run, source, channel,
-                           std::min<int64_t>(kLanes, run.channels - channel),
-                           sums);
+    for (; channel + 4 * kPair <= run.channels; channel += 4 * kPair)
+      SumChannels<Byte, 4>(run, source, channel, kPair, sums);
+    for (; channel + 2 * kPair <= run.channels; channel += 2 * kPair)
+      SumChannels<Byte, 2>(run, source, channel, kPair, sums);
+    for (; channel + kPair <= run.channels; channel += kPair)
+      SumChannels<Byte, 1>(run, source, channel, kPair, sums);
+    if (channel < run.channels)
+      SumChannels<Byte, 1>(run, source, channel, run.channels - channel, sums);
   }
 }
 
 void MultiplyPixels(const DepthwiseRun& run, const SumEpilogue& epilogue,
                     int32_t* sums) {
-  const int64_t stride = RoundUp(run.channels, kLanes);
+  const int64_t stride = RoundUp(run.channels, 2 * kLanes);
   (run.type == DataType::kInt8 ? SumPixels<int8_t>
                                : SumPixels<uint8_t>)(run, sums, stride);
   FinishBlock(epilogue, {sums, stride, run.pixels, {0, run.channels}});
@@ -427,7 +483,12 @@ namespace ortolan::onednn {
 HWY_EXPORT(MultiplyPixels);
 HWY_EXPORT(MultiplyRows);
 HWY_EXPORT(PanelColumns);
+HWY_EXPORT(PlaceOfChannel);
 HWY_EXPORT(TargetMethod);
+
+int64_t DepthwisePlace(int64_t channel) {
+  return HWY_DYNAMIC_DISPATCH(PlaceOfChannel)(channel);
+}
 
 int64_t IntegerPanelWidth() { return HWY_DYNAMIC_DISPATCH(PanelColumns)(); }
 

@@ -58,15 +58,20 @@ void MultiplyIntegers(const ByteRows& x, const IntegerWeights& weights,
                       IndexRange columns, const SumEpilogue& epilogue,
                       std::byte* scratch);
 
+// Where in a row of depthwise weights a channel lies.
+int64_t DepthwisePlace(int64_t channel);
+
 // Neighbouring pixels of a depthwise convolution.
 struct DepthwiseRun {
-  // Where the first pixel's taps are. Each further pixel's lie `step` bytes on.
+  // Where the first pixel's taps are, an even number of them. Each further
+  // pixel's lie `step` bytes on.
   absl::Span<const uint8_t* const> taps;
   int64_t step = 0;
   DataType type = DataType::kUint8;
   int64_t channels = 0;
-  // Rows padded to whole strips: the values that the sums start from, then each
-  // tap's weights, less their zero points, in the low 16 bits.
+  // Rows padded to whole strips, in the order of DepthwisePlace: the values
+  // that the sums start from, then the weights of each two taps, less their
+  // zero points, in 16 bits each.
   const int32_t* weights = nullptr;
   // Which rows of the output they are.
   IndexRange pixels;

@@ -71,7 +71,8 @@ class RunPlan {
   int64_t cost() const { return std::ssize(offsets_) + std::ssize(runs_); }
 
   IntegerPanel Write(int8_t* storage) const {
-    IntegerPanel panel = {.steps = storage};
+    int8_t* steps = storage + std::ssize(runs_) * step_size_;
+    IntegerPanel panel = {.steps = steps, .starts = storage};
     panel.corrections.resize(step_size_ / 4);
     panel.step_offsets.reserve(offsets_.size());
     for (const IndexRange& run : runs_) {
@@ -87,8 +88,8 @@ class RunPlan {
             static_cast<uint32_t>(panel.corrections[i / 2]) - totals[i]);
       }
       std::memcpy(storage, totals.data(), step_size_);
-      storage = std::copy_n(step(run.begin), run.size() * step_size_,
-                            storage + step_size_);
+      storage += step_size_;
+      steps = std::copy_n(step(run.begin), run.size() * step_size_, steps);
       panel.run_lengths.push_back(static_cast<uint8_t>(run.size()));
       panel.step_offsets.insert(panel.step_offsets.end(),
                                 offsets_.begin() + run.begin,

@@ -42,8 +42,9 @@ struct ByteMatrix {
 // (kPairs) or four consecutive weights of each of its columns.
 struct IntegerPanel {
   const int8_t* steps = nullptr;
-  // The rest is for kRuns, where the steps of a run follow the 16-bit values
-  // that its sums start from.
+  // The rest is for kRuns. For each run, the 16-bit values that its sums start
+  // from, which take as much room as a step. The steps follow these.
+  const int8_t* starts = nullptr;
   std::vector<uint8_t> run_lengths;
   // Where in a row of the input each step reads.
   std::vector<uint32_t> step_offsets;

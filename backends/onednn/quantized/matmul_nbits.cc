@@ -20,11 +20,11 @@ const float* BiasOf(const Operands& operands) {
                                    : nullptr;
 }
 
-// Unpacks the weights in registers, for every few rows anew.
+// Unpacks the weights in registers, for every block of rows anew.
 Step PrepareDirect(const BlockWeights& weights, int64_t rows, bool as_int8,
                    const ProductSplit& split) {
   const int64_t block_rows =
-      RoundUp(std::max<int64_t>(kCachedBytes / weights.padded_depth(), 1), 4);
+      RoundUp(std::max<int64_t>(kCachedBytes / weights.padded_depth(), 1), 64);
   const auto run = [&weights, rows, as_int8, split,
                     block_rows](RunContext& context) {
     const BlockInput input(weights, rows, as_int8, context.scratch());
