@@ -4,6 +4,7 @@
 #include "backends/onednn/families.h"
 #include "backends/onednn/isa.h"
 #include "backends/onednn/lower/passes.h"
+#include "backends/onednn/plane_pooling.h"
 #include "backends/onednn/quantized/lower.h"
 
 namespace ortolan::onednn {
@@ -13,6 +14,7 @@ const KernelTable* NewTable() {
   auto* table = new KernelTable;
   AddAttentionKernels(*table);
   AddPoolingKernels(*table);
+  AddPlanePoolingKernels(*table);
   AddUnfoldBlocksKernels(*table);
   // For convolutions, each takes what those before it refuse.
   AddDepthwiseKernels(*table);
@@ -67,6 +69,8 @@ class TunedBackend : public Backend {
     ABSL_RETURN_IF_ERROR(LowerToChannelsLast(graph));
     graph.Sort();
     SinkTransposes(graph, facts);
+    RestoreLonePools(graph);
+    if (fuse_) FuseQuantizedMeans(graph);
     ABSL_RETURN_IF_ERROR(fold(graph));
     if (fuse_) FuseFormulas(graph);
     return absl::OkStatus();

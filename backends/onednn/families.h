@@ -32,6 +32,7 @@ void AddLinearModelKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddMatMulNBitsKernels(KernelTable& table);
 void AddMovementKernels(KernelTable& table);
+void AddPlanePoolingKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);
 void AddQuantizedElementwiseKernels(KernelTable& table);
 void AddQuantizedLstmKernels(KernelTable& table);

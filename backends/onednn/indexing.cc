@@ -112,6 +112,7 @@ class ElementWalk {
     for (int64_t i = range.begin, column = at[last]; i < range.end;
          column = 0) {
       const int64_t end = std::min(i + shape[last] - column, range.end);
+#pragma unroll 4
       for (int64_t base = row + column * step; i < end; ++i, base += step) {
         int64_t position = indices[i];
         if (!Normalize(position, size))

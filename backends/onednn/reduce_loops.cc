@@ -188,6 +188,49 @@ struct Reducer {
   }
 };
 
+template <typename Byte>
+void SumByteRows(const void* from, int64_t rows, int64_t length, void* to) {
+  const hn::ScalableTag<Byte> d;
+  const hn::RepartitionToWideX3<decltype(d)> wide;
+  const int64_t lanes = hn::Lanes(d);
+  const Byte* x = static_cast<const Byte*>(from);
+  for (int64_t row = 0; row < rows; ++row, x += length) {
+    auto sums = hn::Zero(wide);
+    int64_t i = 0;
+    for (; i + lanes <= length; i += lanes)
+      sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(d, x + i)));
+    sums = hn::Add(sums, hn::SumsOf8(hn::LoadN(d, x + i, length - i)));
+    static_cast<float*>(to)[row] =
+        static_cast<float>(hn::ReduceSum(wide, sums));
+  }
+}
+
+template <typename Byte>
+void SumByteColumns(const void* from, int64_t length, int64_t width,
+                    int64_t stride, void* to) {
+  const hn::ScalableTag<int32_t> d;
+  const hn::RebindToFloat<decltype(d)> floats;
+  const hn::Rebind<Byte, decltype(d)> bytes;
+  const int64_t lanes = hn::Lanes(d);
+  const Byte* x = static_cast<const Byte*>(from);
+  for (int64_t i = 0; i < width; i += lanes) {
+    auto sums = hn::Zero(d);
+    for (int64_t at = i; at < i + length * stride; at += stride)
+      sums = hn::Add(
+          sums, hn::PromoteTo(d, i + lanes <= width
+                                     ? hn::LoadU(bytes, x + at)
+                                     : hn::LoadN(bytes, x + at, width - i)));
+    hn::StoreN(hn::ConvertTo(floats, sums), floats, static_cast<float*>(to) + i,
+               width - i);
+  }
+}
+
+void FindByteSumLoopsImpl(DataType type, ReduceLoops& loops) {
+  loops = type == DataType::kInt8
+              ? ReduceLoops{SumByteRows<int8_t>, SumByteColumns<int8_t>}
+              : ReduceLoops{SumByteRows<uint8_t>, SumByteColumns<uint8_t>};
+}
+
 template <typename T, ReduceKind... kKinds>
 ReduceLoops Among(ReduceKind kind) {
   ReduceLoops loops;
@@ -236,6 +279,13 @@ namespace ortolan::onednn {
 
 HWY_EXPORT(FindReduceLoopsImpl);
 HWY_EXPORT(FindArgReduceLoopsImpl);
+HWY_EXPORT(FindByteSumLoopsImpl);
+
+ReduceLoops FindByteSumLoops(DataType type) {
+  ReduceLoops loops;
+  HWY_DYNAMIC_DISPATCH(FindByteSumLoopsImpl)(type, loops);
+  return loops;
+}
 
 ReduceLoops FindReduceLoops(ReduceKind kind, DataType type) {
   ReduceLoops loops;

@@ -21,6 +21,9 @@ struct ReduceLoops {
 // For Sum, Prod, Max, Min, L1 and SumSquare. Null where there are no loops.
 ReduceLoops FindReduceLoops(ReduceKind kind, DataType type);
 
+// Sums up to 65,536 of uint8 or int8, exactly, into floats.
+ReduceLoops FindByteSumLoops(DataType type);
+
 // Like ReduceLoops, with int64_t results.
 ReduceLoops FindArgReduceLoops(bool largest, DataType type);
 

@@ -10,10 +10,12 @@
 #include "backends/common/elements.h"
 #include "backends/onednn/copy_planes.h"
 #include "backends/onednn/families.h"
+#include "backends/onednn/quantized/fused_ops.h"
 #include "backends/onednn/reduce_loops.h"
 #include "backends/onednn/refusals.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/lanes.h"
+#include "runtime/ops/softmax.h"
 #include "runtime/tensor/convert.h"
 
 namespace ortolan::onednn {
@@ -146,14 +148,22 @@ struct Reduction {
     std::byte* scratch = context.scratch();
     for (const Pass& pass : passes) {
       std::byte* to = &pass == &passes.back() ? result.mutable_data() : scratch;
-      RunPass(pass, &pass == &passes.front() ? first : later, from,
-              element_size, to, element_size, context);
+      const bool is_first = &pass == &passes.front();
+      RunPass(pass, is_first ? first : later, from,
+              is_first ? ElementSize(context.type(0)) : element_size, to,
+              element_size, context);
       from = to;
       if (to == scratch) scratch += pass.results() * element_size;
     }
     const int64_t count = context.input(0).size() / result.size();
-    if (result.type() == DataType::kFloat)
+    if (levels != nullptr) {
+      for (float& total : result.mutable_span<float>())
+        total = static_cast<float>(
+            (static_cast<double>(total) / count - levels->zero_point) *
+            levels->scale);
+    } else if (result.type() == DataType::kFloat) {
       Finish(kind, count, result.mutable_span<float>());
+    }
     if (result.type() == DataType::kDouble)
       Finish(kind, count, result.mutable_span<double>());
     // The loops take a bool for a byte, whose identity for Min is 255.
@@ -165,20 +175,11 @@ struct Reduction {
   int64_t element_size;
   ReduceLoops first;
   ReduceLoops later;
+  // Set if the input is quantised.
+  const LevelMeanOp* levels = nullptr;
 };
 
-absl::StatusOr<Kernel> CreateReduce(const ReduceOp& op,
-                                    const KernelRequest& request) {
-  const DataType type = request.type(0);
-  const ReduceKind first = FirstStep(op.kind);
-  const bool maps = first == ReduceKind::kL1 || first == ReduceKind::kSumSquare;
-  const Reduction reduction = {
-      op.kind, static_cast<int64_t>(ElementSize(type)),
-      FindReduceLoops(first, type),
-      FindReduceLoops(maps ? ReduceKind::kSum : first, type)};
-  if (reduction.first.rows == nullptr ||
-      (first != op.kind && !IsFloating(type)))
-    return NoKernelFor(type);
+Kernel ReductionKernel(const ReduceOp& op, const Reduction& reduction) {
   return Kernel{.prepare = [&op, reduction](const PrepareContext& context)
                     -> absl::StatusOr<Step> {
     ABSL_ASSIGN_OR_RETURN(const Shape kept, op.KeptShape(context));
@@ -192,22 +193,80 @@ absl::StatusOr<Kernel> CreateReduce(const ReduceOp& op,
   }};
 }
 
+absl::StatusOr<Kernel> CreateReduce(const ReduceOp& op,
+                                    const KernelRequest& request) {
+  const DataType type = request.type(0);
+  const ReduceKind first = FirstStep(op.kind);
+  const bool maps = first == ReduceKind::kL1 || first == ReduceKind::kSumSquare;
+  const Reduction reduction = {
+      op.kind, static_cast<int64_t>(ElementSize(type)),
+      FindReduceLoops(first, type),
+      FindReduceLoops(maps ? ReduceKind::kSum : first, type)};
+  if (reduction.first.rows == nullptr ||
+      (first != op.kind && !IsFloating(type)))
+    return NoKernelFor(type);
+  return ReductionKernel(op, reduction);
+}
+
+absl::StatusOr<Kernel> CreateLevelMean(const LevelMeanOp& op,
+                                       const KernelRequest& request) {
+  return ReductionKernel(
+      op, {ReduceKind::kMean, sizeof(float), FindByteSumLoops(request.type(0)),
+           FindReduceLoops(ReduceKind::kSum, DataType::kFloat), &op});
+}
+
+// Positions down columns are kept in lanes of 32 bits.
+absl::Status CheckPositionsFit(const AxisLanes& lanes) {
+  if (lanes.inner > 1 && lanes.length > std::numeric_limits<int32_t>::max())
+    return Unsupported("an outer axis of ", lanes.length,
+                       " elements is too long");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> CreateArgReduce(const ArgReduceOp& op,
                                        const KernelRequest& request) {
   if (op.last_among_equals) return Unsupported("select_last_index is set");
   const ReduceLoops loops = FindArgReduceLoops(op.largest, request.type(0));
   if (loops.rows == nullptr) return NoKernelFor(request.type(0));
-  return SimpleKernel([&op, loops](RunContext& context) {
+  return SimpleKernel([&op, loops](RunContext& context) -> absl::Status {
     const int axis = AxisIndex(op.axis, context.rank(0));
     const AxisLanes lanes = AxisLanes::Of(context.shape(0), axis, axis + 1);
-    if (lanes.inner > 1 && lanes.length > std::numeric_limits<int32_t>::max())
-      return Unsupported("an outer axis of ", lanes.length,
-                         " elements is too long");
+    ABSL_RETURN_IF_ERROR(CheckPositionsFit(lanes));
     RunPass({lanes, lanes.length}, loops, context.input(0).data(),
             ElementSize(context.type(0)), context.output(0).mutable_data(),
             sizeof(int64_t), context);
     return absl::OkStatus();
   });
+}
+
+absl::StatusOr<Kernel> CreateHardmax(const HardmaxOp& op,
+                                     const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(request.RequireType(0, DataType::kFloat));
+  const ReduceLoops loops = FindArgReduceLoops(true, DataType::kFloat);
+  return Kernel{.prepare = [&op, loops](const PrepareContext& context)
+                    -> absl::StatusOr<Step> {
+    const AxisLanes lanes = op.Lanes(context.shape(0));
+    ABSL_RETURN_IF_ERROR(CheckPositionsFit(lanes));
+    const auto run = [lanes, loops](RunContext& context) {
+      RunPass({lanes, lanes.length}, loops, context.input(0).data(),
+              sizeof(float), context.scratch(), sizeof(int64_t), context);
+      const int64_t size = lanes.length * lanes.inner;
+      context.ParallelRanges(
+          lanes.outer, size / 2, [&](IndexRange blocks, int) {
+            float* y =
+                context.output(0).mutable_data<float>() + blocks.begin * size;
+            const int64_t* position =
+                context.scratch<int64_t>() + blocks.begin * lanes.inner;
+            std::fill_n(y, blocks.size() * size, 0);
+            for (int64_t block = 0; block < blocks.size(); ++block, y += size) {
+              for (int64_t i = 0; i < lanes.inner; ++i)
+                y[*position++ * lanes.inner + i] = 1;
+            }
+          });
+      return absl::OkStatus();
+    };
+    return Step{.run = run, .scratch_bytes = lanes.count() * sizeof(int64_t)};
+  }};
 }
 
 template <typename T, BinaryKind kKind>
@@ -269,6 +328,8 @@ absl::StatusOr<Kernel> CreateCumulative(const CumulativeOp& op,
 void AddReductionKernels(KernelTable& table) {
   table.Add(CreateArgReduce);
   table.Add(CreateCumulative);
+  table.Add(CreateHardmax);
+  table.Add(CreateLevelMean);
   table.Add(CreateReduce);
 }
 

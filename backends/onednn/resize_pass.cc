@@ -54,14 +54,25 @@ void PickRowsHere(const AxisResizer& axis, const float* x,
   const int64_t output = axis.output;
   const int64_t* const windows = axis.windows.data();
   const int32_t* const lanes = axis.window_lanes.data();
+  const float* const end = y + std::ssize(rows) * output;
+  const int64_t whole = RoundUp(output, kFloatLanes);
   for (const int64_t row : rows) {
+    const float* source = x + row * input;
     const int64_t* start = windows;
-    ForEachVector(output, [&](int64_t i, int64_t count) HWY_ATTR {
-      StoreUpTo(
-          hn::TableLookupLanes(LoadUpTo(x + row * input + *start++, input),
-                               hn::SetTableIndices(FloatTag(), lanes + i)),
-          y + i, count);
-    });
+    const auto pick = [&](int64_t i, int64_t readable) HWY_ATTR {
+      return hn::TableLookupLanes(LoadUpTo(source + *start++, readable),
+                                  hn::SetTableIndices(FloatTag(), lanes + i));
+    };
+    if (input >= kFloatLanes && whole <= end - y) {
+      // What spills over is overwritten by the next rows.
+#pragma unroll 2
+      for (int64_t i = 0; i < output; i += kFloatLanes)
+        hn::StoreU(pick(i, kFloatLanes), FloatTag(), y + i);
+    } else {
+      ForEachVector(output, [&](int64_t i, int64_t count) HWY_ATTR {
+        StoreUpTo(pick(i, input), y + i, count);
+      });
+    }
     y += output;
   }
 }

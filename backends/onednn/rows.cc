@@ -53,6 +53,13 @@ HWY_INLINE float Sum(int64_t size, Term term) {
   return static_cast<float>(total);
 }
 
+// May lose a NaN.
+template <typename Term>
+HWY_INLINE float Largest(int64_t size, Term term) {
+  const auto max = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
+  return hn::ReduceMax(FloatTag(), Fold(size, -kInfinity, max, term));
+}
+
 template <int Count>
 HWY_INLINE void DotColumns(const float* x, const float* matrix, int64_t stride,
                            int64_t depth, float* y) {
@@ -97,8 +104,13 @@ void MultiplyVectorHere(const float* x, MatrixView matrix, int64_t depth,
     for (; j + kInFlight <= columns; j += kInFlight)
       DotColumns<kInFlight>(x, matrix.data + j * matrix.column_stride,
                             matrix.column_stride, depth, y + j);
-    for (; j < columns; ++j)
-      DotColumns<1>(x, matrix.data + j * matrix.column_stride, 0, depth, y + j);
+    static_assert(kInFlight == 4);
+    if (const int64_t left = columns - j; left > 0) {
+      (left == 3   ? DotColumns<3>
+       : left == 2 ? DotColumns<2>
+                   : DotColumns<1>)(x, matrix.data + j * matrix.column_stride,
+                                    matrix.column_stride, depth, y + j);
+    }
     return;
   }
   // Few enough rows at once for the processor to follow each as a stream.
@@ -123,17 +135,26 @@ RowExponentials ExponentiateHere(const float* input, float scale,
     return mask != nullptr ? x + LoadUpTo(mask + i, count) : x;
   };
   // A NaN that the maximum loses still reaches the sum.
-  const float largest = hn::ReduceMax(
-      FloatTag(),
-      Fold(
-          size, -kInfinity,
-          [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); }, score));
+  const float largest = Largest(size, score);
   const float sum = Sum(size, [=](int64_t i, auto count) HWY_ATTR {
     const auto exponential = NormalExp(score(i, count) - Splat(largest));
     StoreUpTo(exponential, y + i, count);
     return exponential;
   });
   return {largest, sum};
+}
+
+void LogSoftmaxRowHere(const float* x, int64_t size, float* y) {
+  const auto load = [x](int64_t i, auto count)
+                        HWY_ATTR { return LoadUpTo(x + i, count); };
+  const Floats largest = Splat(Largest(size, load));
+  const Floats log_sum =
+      Log(Splat(Sum(size, [=](int64_t i, auto count) HWY_ATTR {
+        return NormalExp(load(i, count) - largest);
+      })));
+  ForEachBundle(size, [=](int64_t i, auto count) HWY_ATTR {
+    StoreUpTo(load(i, count) - largest - log_sum, y + i, count);
+  });
 }
 
 void ScaleRowHere(const float* x, float factor, float offset, int64_t size,
@@ -207,6 +228,7 @@ namespace ortolan::onednn {
 
 HWY_EXPORT(MultiplyVectorHere);
 HWY_EXPORT(ExponentiateHere);
+HWY_EXPORT(LogSoftmaxRowHere);
 HWY_EXPORT(ScaleRowHere);
 HWY_EXPORT(SumRowHere);
 HWY_EXPORT(AllFiniteHere);
@@ -220,6 +242,9 @@ void MultiplyVector(const float* x, MatrixView matrix, int64_t depth,
 RowExponentials Exponentiate(const float* input, float scale, const float* mask,
                              int64_t size, float* y) {
   return HWY_DYNAMIC_DISPATCH(ExponentiateHere)(input, scale, mask, size, y);
+}
+void LogSoftmaxRow(const float* x, int64_t size, float* y) {
+  HWY_DYNAMIC_DISPATCH(LogSoftmaxRowHere)(x, size, y);
 }
 void ScaleRow(const float* x, float factor, float offset, int64_t size,
               float* y) {

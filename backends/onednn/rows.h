@@ -24,6 +24,8 @@ struct RowExponentials {
 RowExponentials Exponentiate(const float* input, float scale, const float* mask,
                              int64_t size, float* y);
 
+void LogSoftmaxRow(const float* x, int64_t size, float* y);
+
 // y = x * factor + offset, in place if need be.
 void ScaleRow(const float* x, float factor, float offset, int64_t size,
               float* y);

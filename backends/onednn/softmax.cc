@@ -1,7 +1,6 @@
 #include "runtime/ops/softmax.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/onednn/families.h"
 #include "backends/onednn/rows.h"
@@ -18,11 +17,12 @@ void SoftmaxOfRows(const RunContext& context, AxisLanes lanes, bool log) {
           const float* x = context.input(0).data<float>() + row * lanes.length;
           float* y =
               context.output(0).mutable_data<float>() + row * lanes.length;
-          const RowExponentials exponentials =
-              Exponentiate(x, 1, nullptr, lanes.length, y);
-          if (log) ScaleRow(x, 1, -exponentials.largest, lanes.length, y);
-          ScaleRow(y, log ? 1 : 1 / exponentials.sum,
-                   log ? -std::log(exponentials.sum) : 0, lanes.length, y);
+          if (log) {
+            LogSoftmaxRow(x, lanes.length, y);
+          } else {
+            ScaleRow(y, 1 / Exponentiate(x, 1, nullptr, lanes.length, y).sum, 0,
+                     lanes.length, y);
+          }
         }
       });
 }

@@ -98,6 +98,14 @@ void ApplySvmKernel(const SvmOp& op, float* values, int64_t size) {
   }
 }
 
+void ApplyLogistic(float* values, int64_t size) {
+  ForEachBundle(size, [&](int64_t i, auto count) HWY_ATTR {
+    StoreUpTo(
+        Splat(1) / (Exp(wide::Neg(LoadUpTo(values + i, count))) + Splat(1)),
+        values + i, count);
+  });
+}
+
 }  // namespace
 }  // namespace ortolan::onednn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -106,6 +114,7 @@ HWY_AFTER_NAMESPACE();
 namespace ortolan::onednn {
 namespace {
 
+HWY_EXPORT(ApplyLogistic);
 HWY_EXPORT(ApplySvmKernel);
 HWY_EXPORT(SquaredDistances);
 
@@ -153,6 +162,23 @@ Kernel KernelOf(std::function<absl::Status(RunContext&)> run,
   }};
 }
 
+// Like Multiply, for a dense result. `points` holds the right-hand columns.
+void MultiplyByDots(const Product& product, const float* points) {
+  const int64_t depth = product.b.depth;
+  const int64_t columns = product.b.columns;
+  // Several sums at once hide each other's latency.
+  if (columns == 1)
+    MultiplyVector(points, {product.a, 1, depth}, depth, product.rows,
+                   product.c);
+  for (int64_t row = 0; row < product.rows; ++row) {
+    float* scores = product.c + row * columns;
+    if (columns > 1)
+      MultiplyVector(product.a + row * depth, {points, 1, depth}, depth,
+                     columns, scores);
+    std::transform(scores, scores + columns, product.bias, scores, std::plus());
+  }
+}
+
 absl::StatusOr<Kernel> CreateLinearModel(const LinearModelOp& op,
                                          const KernelRequest& request) {
   const int64_t columns = op.scoring.raw_columns;
@@ -163,21 +189,28 @@ absl::StatusOr<Kernel> CreateLinearModel(const LinearModelOp& op,
     ABSL_ASSIGN_OR_RETURN(weights, PackPoints(op.coefficients.data(), columns,
                                               op.features, request));
   }
-  const auto run = [&op, weights, by_dots](RunContext& context) {
-    return ForEachBlock(
+  // The logistic function is applied afterwards, to whole vectors of scores.
+  Scoring scoring = op.scoring;
+  const int scores_output = scoring.is_classifier();
+  const bool logistic = scoring.transform == PostTransform::kLogistic &&
+                        request.output_type(scores_output) == DataType::kFloat;
+  if (logistic) scoring.transform = PostTransform::kNone;
+  const auto run = [=, &op](RunContext& context) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(ForEachBlock(
         context, weights.panels, [&](Product product, IndexRange rows, int) {
           product.bias = op.intercepts.data();
-          if (!by_dots) Multiply(product);
-          for (int64_t row = 0; by_dots && row < rows.size(); ++row) {
-            float* scores = product.c + row * product.c_stride;
-            MultiplyVector(product.a + row * op.features,
-                           {op.coefficients.data(), 1, op.features},
-                           op.features, product.b.columns, scores);
-            std::transform(scores, scores + product.b.columns, product.bias,
-                           scores, std::plus());
-          }
-          op.scoring.Write(product.c, product.c_stride, rows, context);
-        });
+          by_dots ? MultiplyByDots(product, op.coefficients.data())
+                  : Multiply(product);
+          scoring.Write(product.c, product.c_stride, rows, context);
+        }));
+    if (logistic && context.has_output(scores_output)) {
+      const Tensor& scores = context.output(scores_output);
+      context.ParallelRanges(scores.size(), 2, [&](IndexRange range, int) {
+        HWY_DYNAMIC_DISPATCH(ApplyLogistic)(
+            scores.mutable_data<float>() + range.begin, range.size());
+      });
+    }
+    return absl::OkStatus();
   };
   return KernelOf(run, kBlockRows * columns * sizeof(float));
 }

@@ -53,6 +53,16 @@ void DequantizeLevels(const Tensor& x, IndexRange range, float scale,
   });
 }
 
+void ScaleSums(const int32_t* x, int64_t count, const float* scales,
+               bool one_scale, float* y) {
+  ForEachVector(
+      count, [=, first = Splat(*scales)](size_t i, size_t lanes) HWY_ATTR {
+        StoreUpTo(hn::ConvertTo(kFloats, LoadSome(kInts, x + i, lanes)) *
+                      (one_scale ? first : LoadUpTo(scales + i, lanes)),
+                  y + i, lanes);
+      });
+}
+
 void QuantizeLevels(const float* x, IndexRange range, float scale,
                     int32_t zero_point, const Tensor& y) {
   if (IsByte(y.type()))
@@ -204,6 +214,7 @@ HWY_EXPORT(LookUpBytes);
 HWY_EXPORT(MaxPoolRow);
 HWY_EXPORT(QuantizeFloats);
 HWY_EXPORT(QuantizeLevels);
+HWY_EXPORT(ScaleSums);
 
 bool IsLevelType(DataType type) {
   return IsInteger(type) && (ElementBits(type) == 8 || ElementBits(type) == 16);
@@ -250,6 +261,15 @@ void DequantizeRun(const Operands& operands, const ScaleLayout::Run& run) {
   });
 }
 
+// For int32, whose zero point is zero.
+void DequantizeSums(const Operands& operands, const ScaleLayout::Run& run) {
+  HWY_DYNAMIC_DISPATCH(ScaleSums)(
+      operands.input(0).data<int32_t>() + run.elements.begin,
+      run.elements.size(), operands.input(1).data<float>() + run.parameter,
+      run.step == 0,
+      operands.output(0).mutable_data<float>() + run.elements.begin);
+}
+
 Kernel RunByRuns(const LinearQuantizationOp& op,
                  void (*convert)(const Operands&, const ScaleLayout::Run&)) {
   return SimpleKernel([&op, convert](RunContext& context) -> absl::Status {
@@ -276,9 +296,16 @@ absl::StatusOr<Kernel> CreateQuantize(const QuantizeOp& op,
 absl::StatusOr<Kernel> CreateDequantize(const DequantizeOp& op,
                                         const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(request.RequireType(1, DataType::kFloat));
-  if (!IsLevelType(request.type(0)) ||
-      request.output_type(0) != DataType::kFloat)
-    return Unsupported("it does not turn 8 or 16 bits into floats");
+  if (request.output_type(0) != DataType::kFloat)
+    return Unsupported("it does not make floats");
+  if (const Tensor* zeros = request.constant(2);
+      request.type(0) == DataType::kInt32 &&
+      (!request.has_input(2) ||
+       (zeros != nullptr &&
+        std::ranges::count(zeros->span<int32_t>(), 0) == zeros->size())))
+    return RunByRuns(op, DequantizeSums);
+  if (!IsLevelType(request.type(0)))
+    return Unsupported("the input does not have 8 or 16 bits");
   return RunByRuns(op, DequantizeRun);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/ir/op.h"
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/quantized/quantize.h"
+#include "runtime/ops/reduction.h"
 
 namespace ortolan::onednn {
 
@@ -32,6 +33,15 @@ struct QuantizedBinaryOp : Op {
 // bits.
 struct ByteTableOp : Op {
   absl::Status Infer(InferContext& context) const override;
+};
+
+// The mean of dequantised bytes, as floats.
+struct LevelMeanOp : ReduceOp {
+  LevelMeanOp(const ReduceOp& mean, float scale, int32_t zero_point)
+      : ReduceOp(mean), scale(scale), zero_point(zero_point) {}
+
+  float scale;
+  int32_t zero_point;
 };
 
 // MaxPool on 8-bit [N, H, W, C].

@@ -516,4 +516,16 @@ void LowerQuantized(Graph& graph, bool fuse) {
   graph.Sort();
 }
 
+void FuseQuantizedMeans(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    const auto* mean = node->As<ReduceOp>();
+    if (mean == nullptr || mean->kind != ReduceKind::kMean) continue;
+    if (const auto x = DequantizedPerTensor(graph, node->input(0)))
+      graph.Rewrite(
+          node, node->op_type,
+          MakeOp(LevelMeanOp(*mean, x->first.scale, x->first.zero_point)),
+          {x->bytes, node->input(1)});
+  }
+}
+
 }  // namespace ortolan::onednn

@@ -11,6 +11,10 @@ namespace ortolan::onednn {
 // fold constants after it. Without `fuse`, it changes only the layout.
 void LowerQuantized(Graph& graph, bool fuse);
 
+// Takes means of dequantised bytes from the bytes. For after global pools have
+// become reductions and found their layout.
+void FuseQuantizedMeans(Graph& graph);
+
 }  // namespace ortolan::onednn
 
 #endif  // ORTOLAN_BACKENDS_ONEDNN_QUANTIZED_LOWER_H_
