@@ -74,16 +74,19 @@ absl::Status RunAppendToCache(const AppendToCacheOp& /*op*/,
   }
   const int64_t size = present.dim(3);
   const size_t row_bytes = size * ElementSize(present.type());
+  const bool in_place =
+      context.has_input(0) && context.input(0).data() == present.data();
   context.ParallelRanges(
-      present.dim(0) * present.dim(1), capacity * size,
+      present.dim(0) * present.dim(1), (in_place ? added : capacity) * size,
       [&](IndexRange heads, int /*thread*/) {
         for (int64_t head = heads.begin; head < heads.end; ++head) {
           const int64_t length = lengths[head / present.dim(1)];
+          CopyElements(update, head * added * size, present,
+                       (head * capacity + length) * size, added * size);
+          if (in_place) continue;
           if (length > 0)
             CopyElements(context.input(0), head * past_size * size, present,
                          head * capacity * size, length * size);
-          CopyElements(update, head * added * size, present,
-                       (head * capacity + length) * size, added * size);
           std::memset(present.mutable_data() +
                           (head * capacity + length + added) * row_bytes,
                       0, (capacity - length - added) * row_bytes);

@@ -86,7 +86,9 @@ absl::Status RunTensorScatter(const TensorScatterOp& op, RunContext& context) {
   const auto [rows, capacity, inner] =
       AxisLanes::Of(cache.shape(), axis, axis + 1);
   const int64_t length = update.dim(axis);
-  CopyElements(cache, 0, result, 0, cache.size());
+  // The caller may have bound one tensor as both.
+  if (result.data() != cache.data())
+    CopyElements(cache, 0, result, 0, cache.size());
   for (int64_t row = 0; row < rows; ++row) {
     int64_t start =
         context.has_input(2)

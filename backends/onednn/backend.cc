@@ -72,7 +72,9 @@ class TunedBackend : public Backend {
     RestoreLonePools(graph);
     if (fuse_) FuseQuantizedMeans(graph);
     ABSL_RETURN_IF_ERROR(fold(graph));
-    if (fuse_) FuseFormulas(graph);
+    if (!fuse_) return absl::OkStatus();
+    FuseFormulas(graph);
+    GroupDense(graph);
     return absl::OkStatus();
   }
 

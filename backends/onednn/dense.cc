@@ -15,26 +15,9 @@ absl::StatusOr<Step> PrepareDense(const DenseOp& op, Panels weights,
   return ProductSteps(op, context, shape, weights).Whole();
 }
 
-absl::StatusOr<PackedMatrix> PackWeights(const DenseOp& op,
-                                         const KernelRequest& request) {
-  const Tensor& matrix = *request.constant(1);
-  const int64_t depth = matrix.dim(op.transposed ? 1 : 0);
-  const int64_t columns = matrix.dim(op.transposed ? 0 : 1);
-  const MatrixView view = op.transposed
-                              ? MatrixView{matrix.data<float>(), 1, depth}
-                              : MatrixView{matrix.data<float>(), columns, 1};
-  ABSL_ASSIGN_OR_RETURN(
-      PackedMatrix weights,
-      PackedMatrix::Pack(view, depth, columns, request.options().threads));
-  if (request.options().precision == Precision::kFloat32) return weights;
-  return weights.Narrowed(request.options().threads);
-}
-
 absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
                                    const KernelRequest& request) {
-  if (op.packed->storage == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(*op.packed, PackWeights(op, request));
-  }
+  ABSL_RETURN_IF_ERROR(op.Pack(*request.constant(1), request.options()));
   return Kernel{.prepare =
                     [&op](const PrepareContext& context) {
                       return PrepareDense(op, op.packed->panels, context);
@@ -50,15 +33,35 @@ absl::StatusOr<Kernel> CreateDense(const DenseOp& op,
 
 }  // namespace
 
-absl::StatusOr<Shape> DenseOp::RawShape(const Operands& operands) const {
-  if (takes_matrix && operands.rank(0) != 2)
-    return Invalid("input 0 has shape ", ShapeString(operands.shape(0)),
+absl::StatusOr<Shape> DenseOp::ProductShape(const Shape& x,
+                                            const Shape& weights) const {
+  if (takes_matrix && x.size() != 2)
+    return Invalid("input 0 has shape ", ShapeString(x),
                    ", but must be a matrix");
-  const Shape weights =
-      transposed ? Permute(operands.shape(1), {1, 0}) : operands.shape(1);
-  ABSL_ASSIGN_OR_RETURN(MatMulGeometry geometry,
-                        MatMulOp::Geometry(operands.shape(0), weights));
+  ABSL_ASSIGN_OR_RETURN(
+      MatMulGeometry geometry,
+      MatMulOp::Geometry(x, transposed ? Permute(weights, {1, 0}) : weights));
   return std::move(geometry.output);
+}
+
+absl::StatusOr<Shape> DenseOp::RawShape(const Operands& operands) const {
+  return ProductShape(operands.shape(0), operands.shape(1));
+}
+
+absl::Status DenseOp::Pack(const Tensor& weights,
+                           const BackendOptions& options) const {
+  if (packed->storage != nullptr) return absl::OkStatus();
+  const int64_t depth = weights.dim(transposed ? 1 : 0);
+  const int64_t columns = weights.dim(transposed ? 0 : 1);
+  const MatrixView view = transposed
+                              ? MatrixView{weights.data<float>(), 1, depth}
+                              : MatrixView{weights.data<float>(), columns, 1};
+  ABSL_ASSIGN_OR_RETURN(
+      *packed, PackedMatrix::Pack(view, depth, columns, options.threads));
+  if (options.precision == Precision::kBfloat16) {
+    ABSL_ASSIGN_OR_RETURN(*packed, packed->Narrowed(options.threads));
+  }
+  return absl::OkStatus();
 }
 
 OpPtr DenseOp::WithEpilogue(Formula formula) const {
@@ -67,6 +70,9 @@ OpPtr DenseOp::WithEpilogue(Formula formula) const {
   return MakeOp(std::move(op));
 }
 
-void AddDenseKernels(KernelTable& table) { table.Add(CreateDense); }
+void AddDenseKernels(KernelTable& table) {
+  table.Add(CreateDense);
+  table.Add(CreateDenseGroup);
+}
 
 }  // namespace ortolan::onednn

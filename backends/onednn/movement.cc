@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <vector>
 
 #include "backends/common/elements.h"
 #include "backends/onednn/copy_planes.h"
@@ -168,6 +169,15 @@ class Padder {
     }
     if (levels_.empty()) levels_.push_back({{.kept = 1}, from_step, to_step});
     std::reverse(levels_.begin(), levels_.end());
+    if (mode == PadMode::kConstant || levels_.size() == 1) return;
+    const PaddedAxis& last = levels_.back().axis;
+    for (const IndexRange margin :
+         {IndexRange{0, last.before},
+          IndexRange{last.before + last.kept, last.size()}}) {
+      for (int64_t position = margin.begin; position < margin.end; ++position)
+        margin_sources_.push_back(last.SourceOf(position, mode) *
+                                  levels_.back().to_step);
+    }
   }
 
   void Run(RunContext& context) const {
@@ -222,10 +232,11 @@ class Padder {
     if (depth == levels_.size()) {
       std::memcpy(to, from, blocks.size * blocks.to_step);
     } else if (depth + 1 == levels_.size() &&
-               blocks.to_step <= kBandBytes / 4) {
-      const int64_t band = kBandBytes / blocks.to_step;
+               (mode_ != PadMode::kConstant ||
+                blocks.to_step <= kBandBytes / 4)) {
+      const int64_t band = CeilDiv(kBandBytes, blocks.to_step);
       for (int64_t i = 0; i < blocks.size; i += band) {
-        CopyShortRows(
+        CopyRows(
             {std::min(band, blocks.size - i), blocks.from_step, blocks.to_step},
             value, from + i * blocks.from_step, to + i * blocks.to_step);
       }
@@ -237,26 +248,22 @@ class Padder {
     }
   }
 
-  // Pads several rows of the last level at once, a column at a time.
-  void CopyShortRows(CopyAxis rows, const std::byte* value,
-                     const std::byte* from, std::byte* to) const {
+  // Pads several rows of the last level at once.
+  void CopyRows(CopyAxis rows, const std::byte* value, const std::byte* from,
+                std::byte* to) const {
     const PaddedAxis& axis = levels_.back().axis;
     const int64_t step = levels_.back().to_step;
-    const auto copy = [&](int64_t position, int64_t count) {
-      CopyUnits({{}, rows, count * step},
-                from + axis.SourceOf(position, mode_) * step,
-                to + position * step);
-    };
-    if (mode_ == PadMode::kConstant) {
-      if (axis.kept != axis.size()) Fill(to, rows.size * rows.to_step, value);
-    } else {
-      for (int64_t position = 0; position < axis.before; ++position)
-        copy(position, 1);
-      for (int64_t position = axis.before + axis.kept; position < axis.size();
-           ++position)
-        copy(position, 1);
-    }
-    if (axis.kept > 0) copy(axis.before, axis.kept);
+    if (mode_ == PadMode::kConstant && axis.kept != axis.size())
+      Fill(to, rows.size * rows.to_step, value);
+    if (axis.kept > 0)
+      CopyUnits({{}, rows, axis.kept * step},
+                from + axis.SourceOf(axis.before, mode_) * step,
+                to + axis.before * step);
+    if (margin_sources_.empty()) return;
+    GatherUnits(rows, margin_sources_.data(), axis.before, step, from, to);
+    GatherUnits(rows, margin_sources_.data() + axis.before,
+                std::ssize(margin_sources_) - axis.before, step, from,
+                to + (axis.before + axis.kept) * step);
   }
 
   void Fill(std::byte* to, int64_t bytes, const std::byte* value) const {
@@ -269,6 +276,8 @@ class Padder {
   PadMode mode_;
   int64_t element_size_;
   absl::InlinedVector<Level, 4> levels_;
+  // Where in a row of the last level each position of its margins comes from.
+  std::vector<int64_t> margin_sources_;
 };
 
 absl::StatusOr<Kernel> CreatePad(const PadOp& op,

@@ -17,6 +17,7 @@ constexpr int64_t kLeastTiles = 24;
 constexpr int64_t kMostPieceDepth = 64;
 // Keeps the positions' matrices from sharing cache sets.
 constexpr int64_t kSkew = 16;
+constexpr int64_t kPageFloats = 1024;
 
 WinogradAxis Describe(const WindowAxis& window, int64_t input_stride,
                       int64_t output_stride, int64_t tap_stride) {
@@ -105,7 +106,7 @@ std::optional<Winograd> Winograd::IfFaster(const Plane& plane, int threads) {
 }
 
 int64_t Winograd::PanelScratchFloats() const {
-  return kWinogradInputs * layout_.weight_stride +
+  return kPageFloats + kWinogradInputs * layout_.weight_stride +
          layout_.positions() * layout_.product_stride;
 }
 
@@ -159,8 +160,15 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
   // Each position fetches a share of one tap of the next piece.
   const int shares = layout.two_axes() ? 4 : 2;
   const float* panel = operands.weights.data + column * operands.weights.depth;
-  float* weights = scratch;
-  float* products = scratch + kWinogradInputs * layout.weight_stride;
+  // A load waits for recent stores at the same offset within a page. So the
+  // transformed weights lie a little further into theirs than the stored ones.
+  constexpr int64_t kLeadFloats = 192;
+  const uintptr_t apart =
+      reinterpret_cast<uintptr_t>(panel) - reinterpret_cast<uintptr_t>(scratch);
+  float* weights =
+      scratch + (apart / sizeof(float) + kLeadFloats) % kPageFloats;
+  float* products =
+      scratch + kPageFloats + kWinogradInputs * layout.weight_stride;
   Strip strip{.a_stride = layout.piece_depth,
               .rows = tiles.size(),
               .columns = RoundUp(std::min(width, layout.filters - column),

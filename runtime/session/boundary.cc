@@ -25,6 +25,10 @@ bool Overlap(const Tensor& a, const Tensor& b) {
   return a_begin < b_begin + b.byte_size() && b_begin < a_begin + a.byte_size();
 }
 
+bool Same(const Tensor& a, const Tensor& b) {
+  return a.data() == b.data() && a.type() == b.type() && a.shape() == b.shape();
+}
+
 }  // namespace
 
 absl::Status CheckInput(const ValueSpec& spec, const Value* value) {
@@ -57,16 +61,20 @@ absl::Status CheckInput(const ValueSpec& spec, const Value* value) {
 }
 
 bool AnyOverlap(absl::Span<const Value* const> inputs,
-                absl::Span<const Value> outputs) {
+                absl::Span<const Value> outputs,
+                absl::Span<const int> in_place) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].is_tensor()) continue;
     const auto overlaps = [&](const Value& other) {
       return Overlap(outputs[i].tensor(), other.tensor());
     };
-    if (absl::c_any_of(outputs.first(i), overlaps) ||
-        absl::c_any_of(inputs,
-                       [&](const Value* input) { return overlaps(*input); }))
-      return true;
+    if (absl::c_any_of(outputs.first(i), overlaps)) return true;
+    for (int input = 0; input < std::ssize(inputs); ++input) {
+      if (overlaps(*inputs[input]) &&
+          !(input == in_place[i] &&
+            Same(outputs[i].tensor(), inputs[input]->tensor())))
+        return true;
+    }
   }
   return false;
 }

@@ -15,9 +15,10 @@ namespace ortolan {
 absl::Status CheckInput(const ValueSpec& spec, const Value* value);
 
 // Whether writing any of the tensors in `outputs` could change an input or
-// another output.
+// another output. Output i may be the very tensor that input in_place[i] is.
 bool AnyOverlap(absl::Span<const Value* const> inputs,
-                absl::Span<const Value> outputs);
+                absl::Span<const Value> outputs,
+                absl::Span<const int> in_place);
 
 // Copies whatever memory `result` shares, so that the caller may keep and
 // change it.

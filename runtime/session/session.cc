@@ -13,6 +13,7 @@
 #include "runtime/import/build_graph.h"
 #include "runtime/passes/optimize.h"
 #include "runtime/session/boundary.h"
+#include "runtime/session/in_place.h"
 #include "runtime/session/setup.h"
 
 namespace ortolan {
@@ -72,6 +73,7 @@ struct Session::State {
   // Both kinds of input, and what each is if it is not fed.
   std::vector<ValueSpec> feeds;
   std::vector<Value> defaults;
+  std::vector<int> in_place;
   NameIndex feed_index;
   NameIndex output_index;
 };
@@ -94,7 +96,7 @@ absl::Status Session::State::Run(absl::Span<const Value* const> given,
 
   const MemoryScope memory_scope(&memory);
   const ScopedDenormalsAsZero float_mode(denormals_as_zero);
-  const bool overlap = AnyOverlap(arguments, delivered);
+  const bool overlap = AnyOverlap(arguments, delivered, in_place);
   absl::InlinedVector<Value, 4> results(outputs.size());
   RunState state(options);
   ABSL_RETURN_IF_ERROR(executor->Run(arguments,
@@ -155,6 +157,7 @@ absl::StatusOr<Session> Session::FromSpec(ModelSpec model,
     ABSL_ASSIGN_OR_RETURN(
         Program program,
         CompileProgram(std::move(built.graph), *state->backends));
+    state->in_place = InPlaceInputs(program);
     state->executor.emplace(std::move(program));
 
     state->inputs = std::move(built.inputs);

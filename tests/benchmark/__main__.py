@@ -11,12 +11,14 @@ from pathlib import Path
 import click
 import tqdm
 
-from tests.benchmark import report
+from tests.benchmark import chart, native, report
 from tests.benchmark.measure import BASELINE, Result, measure
 from tests.benchmark.rows import ROWS, Suite
 from tests.benchmark.runtimes import RUNTIMES, Runtime
+from tests.benchmark.workloads import count_flops
 
-_SECONDS_PER_ROW = {Suite.CORE: 18, Suite.REPEATED: 6, Suite.ALL: 6}
+_SECONDS_PER_CORE_ROW = 18
+_SECONDS_PER_ROW = 6
 
 
 def _machine(peers: list[str]) -> dict[str, str]:
@@ -30,8 +32,9 @@ def _machine(peers: list[str]) -> dict[str, str]:
 @click.option(
     "--suite",
     type=click.Choice(Suite, case_sensitive=False),
-    help="core: five rows, the default. repeated: every plain repeated run. "
-    "all: generation, start-up and memory too, the default with PATTERNS.",
+    help="core: five rows, the default. dense: convolutional networks and transformers. "
+    "repeated: every plain repeated run. all: generation, start-up and memory too, the default "
+    "with PATTERNS. untuned: six other architectures.",
 )
 @click.option("--threads", "-t", type=click.IntRange(1), multiple=True, default=(1, 2))
 @click.option(
@@ -42,6 +45,7 @@ def _machine(peers: list[str]) -> dict[str, str]:
 @click.option("--precision", type=click.Choice(["f32", "bf16"]), default="f32", help="Not for ORT.")
 @click.option("--openvino/--no-openvino", default=True)
 @click.option("--json", "json_path", type=click.Path(allow_dash=True), help="Also write JSON here.")
+@click.option("--chart", "chart_path", type=click.Path(), help="Also draw the ratios in this SVG.")
 @click.option("--list", "only_list", is_flag=True, help="Print the rows and stop.")
 def main(
     patterns: tuple[str, ...],
@@ -51,6 +55,7 @@ def main(
     precision: str,
     openvino: bool,
     json_path: str | None,
+    chart_path: str | None,
     only_list: bool,
 ) -> None:
     """Times Ortolan, ONNX Runtime and OpenVINO in turn, after checking their outputs.
@@ -59,7 +64,9 @@ def main(
     fails on a row or gives a wrong result.
     """
     suite = suite or (Suite.ALL if patterns or only_list else Suite.CORE)
-    rows = [row for row in ROWS if row.suite <= suite and re.search("|".join(patterns), row.name)]
+    rows = [
+        row for row in ROWS if suite.includes(row.suite) and re.search("|".join(patterns), row.name)
+    ]
     if not rows:
         raise click.UsageError("No row matches. --list shows the rows.")
     if only_list:
@@ -67,17 +74,24 @@ def main(
         return
 
     names = [name for name in RUNTIMES if openvino or name != "openvino"]
-    seconds = (_SECONDS_PER_ROW[suite] if budget is None else budget / len(rows)) / len(threads)
+    usual = _SECONDS_PER_CORE_ROW if suite is Suite.CORE else _SECONDS_PER_ROW
+    seconds = (usual if budget is None else budget / len(rows)) / len(threads)
+    peak = native.peak_flops()
     results: list[Result] = []
     for row in (progress := tqdm.tqdm(rows, unit="row", leave=False, disable=None)):
         progress.set_description(row.name)
         workload = row.workload()
+        flops = None if row.cold else count_flops(workload)
         for count in threads:
             runtimes = [Runtime(n, count, "f32" if n == BASELINE else precision) for n in names]
             results += measure(row, workload, runtimes, seconds)
+            if flops and (milliseconds := results[-1].runtimes[report.SUBJECT].value):
+                results[-1].share_of_peak = flops / (milliseconds / 1e3) / (peak * count)
 
     peers = [name for name in names if name != report.SUBJECT]
-    machine = _machine(peers) | {"precision": precision}
+    machine = _machine(peers) | {"precision": precision, "peak GFLOP/s a core": f"{peak / 1e9:.0f}"}
+    if chart_path:
+        chart.draw(results, chart_path)
     if json_path:
         document = {
             "machine": machine,

@@ -14,7 +14,14 @@ from tests.benchmark.runtimes import Runtime
 
 def test_ratios_follow_from_the_times(tmp_path):
     path = tmp_path / "results.json"
-    command = [sys.executable, "-m", "tests.benchmark", "^mlp", "--budget=0", f"--json={path}"]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.benchmark",
+        "^mlp 1x32$",
+        "--budget=0",
+        f"--json={path}",
+    ]
     assert "| mlp 1x32 |" in subprocess.check_output(command, text=True)
 
     document = json.loads(path.read_text())
@@ -24,6 +31,20 @@ def test_ratios_follow_from_the_times(tmp_path):
             for result in document["results"]
         )
         assert document["geometric_means"][peer] == pytest.approx((one * two) ** 0.5)
+
+
+def test_the_c_row_and_the_chart(tmp_path):
+    path = tmp_path / "chart.svg"
+    command = [
+        sys.executable,
+        "-m",
+        "tests.benchmark",
+        "through C",
+        "--budget=0",
+        f"--chart={path}",
+    ]
+    assert "(1 rows)" in subprocess.check_output(command, text=True)
+    assert "through C" in path.read_text()
 
 
 def test_outputs_beyond_the_tolerance_are_not_timed():

@@ -39,6 +39,10 @@ class Result:
     unit: str
     threads: int
     runtimes: dict[str, Measurement]
+    # Whether it counts towards the geometric mean.
+    averaged: bool
+    # Ortolan's rate of arithmetic, over the most that so many cores can do in float.
+    share_of_peak: float | None = None
 
 
 class _Contest:
@@ -87,7 +91,8 @@ class _Contest:
                 value=scale * float(np.percentile(values, 25)),
                 samples=len(values),
             )
-        return Result(name, unit, self._runtimes[0].threads, measurements)
+        averaged = self._row.averaged and unit == "ms"
+        return Result(name, unit, self._runtimes[0].threads, measurements, averaged)
 
 
 def _warm(row: Row, workload: Workload, contest: _Contest, seconds: float) -> list[Result]:

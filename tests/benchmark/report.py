@@ -28,8 +28,8 @@ def by_row(results: Sequence[Result]) -> dict[str, list[Result]]:
 
 
 def overall(results: Sequence[Result], peer: str) -> tuple[float | None, int]:
-    """Returns the geometric mean over the timed rows that have a ratio, and how many they are."""
-    rows = by_row([result for result in results if result.unit == "ms"]).values()
+    """Returns the geometric mean over the averaged rows that have a ratio, and their number."""
+    rows = by_row([result for result in results if result.averaged]).values()
     ratios = [value for row in rows if (value := ratio(row, peer))]
     return (statistics.geometric_mean(ratios) if ratios else None), len(ratios)
 
@@ -49,7 +49,7 @@ def markdown(results: Sequence[Result]) -> str:
     threads = " / ".join(str(result.threads) for result in rows[results[0].row])
 
     header = [f"ms on {threads} threads", *(RUNTIMES[name] for name in names)]
-    header += [*(f"Against {RUNTIMES[peer]}" for peer in peers), "Error"]
+    header += [*(f"Against {RUNTIMES[peer]}" for peer in peers), "Of peak", "Error"]
     table = [header, ["---", *["--:"] * (len(header) - 1)]]
     for name, row in rows.items():
         cells = [name if row[0].unit == "ms" else f"{name} ({row[0].unit})"]
@@ -57,12 +57,14 @@ def markdown(results: Sequence[Result]) -> str:
         for peer in peers:
             each = " / ".join(_factor(ratio([result], peer)).rstrip("x") for result in row)
             cells.append(f"{_factor(ratio(row, peer))} ({each})" if ratio(row, peer) else "-")
+        shares = [result.share_of_peak for result in row if result.share_of_peak]
+        cells.append(" / ".join(f"{share:.0%}" for share in shares) or "-")
         errors = [error for r in row if (error := r.runtimes[SUBJECT].error) is not None]
         table.append([*cells, f"{max(errors):.0e}" if errors else "-"])
 
     means = [overall(results, peer) for peer in peers]
     cells = [f"**{_factor(mean)}** ({count} rows)" for mean, count in means]
-    table.append(["**Geometric mean**", *[""] * len(names), *cells, ""])
+    table.append(["**Geometric mean**", *[""] * len(names), *cells, "", ""])
 
     failures = {
         f"- {RUNTIMES[name]} on {result.row}: {' '.join(measurement.failure.split())[:300]}": None

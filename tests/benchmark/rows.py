@@ -6,16 +6,30 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tests.benchmark.workloads import Generation, Repeated, Stream, Transcription, Workload
-from tests.models.catalog import MODELS, Model, decoders, text
+from tests.benchmark.workloads import (
+    Generation,
+    Repeated,
+    Stream,
+    ThroughC,
+    Transcription,
+    Workload,
+)
+from tests.models.catalog import MODELS, Model, decoders, text, untuned
+
+_MODELS = MODELS | {model.name: model for model in untuned.MODELS}
 
 
 class Suite(enum.IntEnum):
-    """Each suite includes those before it."""
+    """Each suite includes those before it, but for the last, which stands alone."""
 
     CORE = enum.auto()
+    DENSE = enum.auto()
     REPEATED = enum.auto()
     ALL = enum.auto()
+    UNTUNED = enum.auto()
+
+    def includes(self, other: "Suite") -> bool:
+        return other is self if self is Suite.UNTUNED else other <= self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,13 +40,23 @@ class Row:
     workload: Callable[[], Workload]
     # Measures a fresh process: its time to the first result, and its peak memory.
     cold: bool = False
+    # False for a variant that is there to be compared with another row.
+    averaged: bool = True
 
 
 def _repeated(name: str, case: str, suite: Suite = Suite.REPEATED) -> Row:
-    model = MODELS[name]
+    model = _MODELS[name]
     return Row(
         f"{name} {case}", model, suite, lambda: Repeated(str(model.path()), model.inputs(case))
     )
+
+
+def _variant(name: str, case: str) -> Row:
+    return dataclasses.replace(_repeated(name, case), averaged=False)
+
+
+def _mlp_through_c() -> Workload:
+    return ThroughC(str(MODELS["mlp"].path()), MODELS["mlp"].inputs("1x32")["x"], runs=1000)
 
 
 def _cold(name: str, case: str) -> Row:
@@ -78,21 +102,21 @@ def _transcription() -> Workload:
 ROWS = [
     _repeated("resnet18", "1x224x224", Suite.CORE),
     _repeated("resnet50", "1x224x224", Suite.CORE),
-    _repeated("resnet50", "8x224x224"),
-    _repeated("resnet50-int8", "1x224x224"),
-    _repeated("mobilenetv2", "1x224x224"),
-    _repeated("efficientnet-b0", "1x224x224"),
-    _repeated("ocr-detector", "1x640x640"),
-    _repeated("ocr-recognizer", "1x48x320"),
-    _repeated("vit-base", "1x224x224"),
+    _repeated("resnet50", "8x224x224", Suite.DENSE),
+    _repeated("resnet50-int8", "1x224x224", Suite.DENSE),
+    _repeated("mobilenetv2", "1x224x224", Suite.DENSE),
+    _repeated("efficientnet-b0", "1x224x224", Suite.DENSE),
+    _repeated("ocr-detector", "1x640x640", Suite.DENSE),
+    _repeated("vit-base", "1x224x224", Suite.DENSE),
     _repeated("minilm", "1x16", Suite.CORE),
     _repeated("minilm", "1x128", Suite.CORE),
-    _repeated("minilm", "8x256"),
-    Row("minilm 32 random lengths", MODELS["minilm"], Suite.REPEATED, _random_lengths),
-    _repeated("minilm-int8", "1x128"),
-    _repeated("minilm-fp16", "1x128"),
-    _repeated("minilm-subnormal", "1x16"),
+    _repeated("minilm", "8x256", Suite.DENSE),
+    Row("minilm 32 random lengths", MODELS["minilm"], Suite.DENSE, _random_lengths),
+    _repeated("minilm-int8", "1x128", Suite.DENSE),
     _repeated("bert-base", "1x128", Suite.CORE),
+    _variant("minilm-fp16", "1x128"),
+    _variant("minilm-subnormal", "1x16"),
+    _repeated("ocr-recognizer", "1x48x320"),
     _repeated("magika", "1"),
     _repeated("random-forest", "1000"),
     _repeated("random-forest", "1"),
@@ -100,6 +124,7 @@ ROWS = [
     _repeated("gradient-boosting", "1"),
     _repeated("elementwise-chain", "1024x1024"),
     _repeated("mlp", "1x32"),
+    Row("mlp 1x32, 1000 runs through C", MODELS["mlp"], Suite.REPEATED, _mlp_through_c),
     _repeated("lstm", "1x100x128"),
     _repeated("silero-vad", "1x16000"),
     _repeated("piper", "52"),
@@ -111,4 +136,5 @@ ROWS = [
     _cold("resnet50", "1x224x224"),
     _cold("minilm", "1x128"),
     _cold("bert-base", "1x128"),
+    *(_repeated(model.name, untuned.CASE, Suite.UNTUNED) for model in untuned.MODELS),
 ]

@@ -14,6 +14,7 @@ from typing import Any
 
 from tests.benchmark.runtimes import Runtime
 from tests.benchmark.workloads import Repeated, Workload
+from tests.models.catalog.model import cache_folder
 
 # Shorter tasks are timed in batches, to keep the clock's own cost out.
 _SHORTEST_SAMPLE = 2e-4
@@ -29,6 +30,9 @@ class Worker:
     def __init__(self) -> None:
         # numpy's idle BLAS threads would otherwise spin beside the runtime's.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        # The checkout's Python code gets bytecode, as the installed peers' has.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        environment["PYTHONPYCACHEPREFIX"] = str(cache_folder().with_name("bytecode"))
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__],
             stdin=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """What a row times. A workload is plain data, which goes to each runtime's own process."""
 
+import ctypes
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tests.benchmark import native
 from tests.benchmark.runtimes import Run, Runtime
 from tests.models.catalog.model import Feeds
 
@@ -25,6 +27,26 @@ class Repeated:
 
     def start(self, runtime: Runtime) -> Task:
         return functools.partial(runtime.open(self.path, self.feeds), self.feeds)
+
+
+@dataclasses.dataclass
+class ThroughC:
+    """Many runs from a C loop, of a model from the float matrix "x" to "y"."""
+
+    path: str
+    x: Any
+    runs: int
+
+    def start(self, runtime: Runtime) -> Task:
+        if runtime.name == "openvino":
+            raise ValueError("it has another C API")
+        (library,) = native.package_folder(runtime.name).glob("*/libonnxruntime.so.1*")
+        client, y = native.library(), np.empty(1024, np.float32)
+        x_pointer, y_pointer = (ctypes.c_void_p(array.ctypes.data) for array in (self.x, y))
+        client.OpenClient(
+            bytes(library), self.path.encode(), runtime.threads, x_pointer, *self.x.shape
+        )
+        return lambda: [y[: client.RunClient(self.runs, y_pointer, len(y))]]
 
 
 @dataclasses.dataclass
@@ -84,3 +106,14 @@ class Transcription:
             return _decode(decode, self.steps, state, past)
 
         return task
+
+
+def count_flops(workload: Workload) -> float | None:
+    """Returns the operations in the products and convolutions of a plain run, done directly."""
+    import ortolan
+
+    if not isinstance(workload, Repeated | Stream):
+        return None
+    session = ortolan.InferenceSession(workload.path)
+    inputs = workload.inputs if isinstance(workload, Stream) else [workload.feeds]
+    return sum(step.flops for feeds in inputs for step in session.profile(feeds)) or None

@@ -89,3 +89,25 @@ def test_the_mask_may_widen_the_scores():
 @pytest.mark.parametrize("exposed", ["qt", "r", "d", "s", "p", "z"])
 def test_attention_whose_intermediate_is_an_output(exposed):
     attention(7, 9, normal(9), outputs=("y", exposed)).matches_ort()
+
+
+@pytest.mark.parametrize("rows", [1, 17, 300])
+def test_products_of_one_input_run_as_one_step(rows):
+    case = graph(
+        """a = MatMul(x, wq) q = Add(a, b) k = MatMul(x, wk) v = Gemm<transB = 1>(x, wv)
+           c = MatMul(x, wk2) y = Relu(c)""",
+        {"x": normal(rows, 70)},
+        {
+            "wq": normal(70, 600),
+            "b": normal(600),
+            "wk": normal(70, 33),
+            "wv": normal(130, 70),
+            "wk2": normal(70, 33) + 1,
+        },
+        outputs=["q", "k", "v", "y"],
+    )
+    assert sorted(steps(case)) == ["MatMul+Relu", "MatMul|MatMul|Gemm"]
+    for threads in (1, 3, 16):
+        outputs = case.session("onednn", threads).run(None, case.feeds)
+        for actual, expected in zip(outputs, case.from_ort(), strict=True):
+            assert_close(actual, expected)

@@ -78,4 +78,35 @@ void LowerDense(Graph& graph, bool fuse) {
   }
 }
 
+void GroupDense(Graph& graph) {
+  const auto groupable = [](const Node* node) {
+    const auto* dense = node->As<DenseOp>();
+    return dense != nullptr && dense->epilogue.terms.empty();
+  };
+  const std::vector<Node*> nodes = graph.nodes();
+  absl::flat_hash_map<ValueId, std::vector<Node*>> readers;
+  for (Node* node : nodes) {
+    if (groupable(node)) readers[node->input(0)].push_back(node);
+  }
+  for (Node* first : nodes) {
+    if (!groupable(first)) continue;
+    const std::vector<Node*>& members = readers[first->input(0)];
+    if (members.size() < 2 || members.size() > DenseGroupOp::kMostMembers)
+      continue;
+    DenseGroupOp op;
+    Node group{.name = first->name, .inputs = {first->input(0)}};
+    for (Node* member : members) {
+      op.members.push_back(*member->As<DenseOp>());
+      absl::StrAppend(&group.op_type, member == first ? "" : "|",
+                      member->op_type);
+      group.inputs.insert(group.inputs.end(),
+                          {member->input(1), member->input(2)});
+      group.outputs.push_back(member->output());
+      graph.Remove(member);
+    }
+    group.op = MakeOp(std::move(op));
+    graph.AddNode(std::move(group));
+  }
+}
+
 }  // namespace ortolan::onednn

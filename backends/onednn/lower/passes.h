@@ -29,6 +29,9 @@ void SinkTransposes(Graph& graph, ShapeFacts& facts);
 // Gathers element-wise nodes into formulas, and those into epilogues.
 void FuseFormulas(Graph& graph);
 
+// Makes one DenseGroupOp of the plain DenseOps that read the same value.
+void GroupDense(Graph& graph);
+
 }  // namespace ortolan::onednn
 
 #endif  // ORTOLAN_BACKENDS_ONEDNN_LOWER_PASSES_H_

@@ -2,8 +2,10 @@ import functools
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
-from tests.operators.network.nodes import MICROSOFT, ints, node, normal
+import ortolan
+from tests.operators.network.nodes import BACKENDS, MICROSOFT, assert_close, ints, node, normal
 
 microsoft = functools.partial(node, domain=MICROSOFT)
 int32s = functools.partial(ints, dtype=np.int32)
@@ -159,6 +161,53 @@ def grouped(queries, past, totals, *extra, packed=False, **attributes):
 )
 def test_group_query_attention(queries, past, totals, extra, attributes):
     grouped(queries, past, totals, *extra, **attributes).matches_ort()
+
+
+def run_with_shared_caches(case, backend, caches):
+    """Binds each of `caches`, by its input's and its output's position, as both."""
+    session = case.session(backend)
+    binding = session.io_binding()
+    arrays = [array.copy() for array in case.feeds.values()]
+    values = [ortolan.OrtValue.ortvalue_from_numpy(array) for array in arrays]
+    for name, value in zip(case.feeds, values, strict=True):
+        binding.bind_ortvalue_input(name, value)
+    for position, output in enumerate(session.get_outputs()):
+        if position in caches:
+            binding.bind_ortvalue_output(output.name, values[caches[position]])
+        else:
+            binding.bind_output(output.name)
+    session.run_with_iobinding(binding)
+    results = binding.copy_outputs_to_cpu()
+    return [arrays[caches[i]] if i in caches else result for i, result in enumerate(results)]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("queries, totals", [(1, [10, 6]), (4, [13])])
+def test_group_query_attention_extends_a_shared_cache_in_place(backend, queries, totals):
+    case = grouped(queries, 20, totals)
+    expected = case.from_ort()
+    for past, present in zip(list(case.feeds.values())[3:5], expected[1:], strict=True):
+        for sample, total in enumerate(totals):
+            # What lies beyond the new positions is neither read nor written.
+            past[sample, :, total:] = present[sample, :, total:] = np.nan
+    actual = run_with_shared_caches(case, backend, {1: 3, 2: 4})
+    for result, wanted in zip(actual, expected, strict=True):
+        assert_close(result, wanted)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_caches_bound_crosswise_are_read_before_they_are_written(backend):
+    case = grouped(1, 20, [10])
+    actual = run_with_shared_caches(case, backend, {1: 4, 2: 3})
+    for result, wanted in zip(actual, case.session(backend).run(None, case.feeds), strict=True):
+        assert_close(result, wanted)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_tensor_scatter_updates_a_shared_cache(backend):
+    case = node("TensorScatter", normal(2, 3, 9, 4), normal(2, 3, 2, 4), ints(5, 1), opset=24)
+    (expected,) = ReferenceEvaluator(case.model).run(None, case.feeds)
+    assert_close(*run_with_shared_caches(case, backend, {0: 0}), expected)
 
 
 def test_group_query_attention_in_half_precision():

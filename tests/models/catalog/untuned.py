@@ -1,0 +1,40 @@
+"""Architectures that no kernel was tuned on, at an odd size. Only the benchmark runs them."""
+
+from pathlib import Path
+
+from tests.models.catalog import samples
+from tests.models.catalog.exporters import export
+from tests.models.catalog.model import Feeds, Model, sized
+
+CASE = "1x203x267"
+
+
+def _photographs(batch: int, height: int, width: int) -> Feeds:
+    return {"pixels": samples.photographs(batch, height, width)}
+
+
+def _untrained(architecture: str) -> Model:
+    cases = sized(_photographs, CASE)
+
+    def write(path: Path) -> None:
+        import timm
+        import torch
+
+        torch.manual_seed(0)
+        module = timm.create_model(architecture)
+        export(path, module, lambda model, x: model(x), cases[CASE](), ["logits"], {})
+
+    return Model(architecture.replace("_", "-"), cases, export=write, trained=False)
+
+
+MODELS = [
+    _untrained(architecture)
+    for architecture in (
+        "darknet53",
+        "efficientnetv2_rw_t",
+        "hrnet_w18_small_v2",
+        "inception_v4",
+        "mnasnet_100",
+        "pvt_v2_b1",
+    )
+]
