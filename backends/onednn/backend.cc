@@ -71,6 +71,7 @@ class TunedBackend : public Backend {
     SinkTransposes(graph, facts);
     RestoreLonePools(graph);
     if (fuse_) FuseQuantizedMeans(graph);
+    RestoreLoneConvs(graph);
     ABSL_RETURN_IF_ERROR(fold(graph));
     if (!fuse_) return absl::OkStatus();
     FuseFormulas(graph);

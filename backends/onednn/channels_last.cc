@@ -77,6 +77,14 @@ Plane::Plane(const ConvGeometry& geometry)
       height(geometry.axes.size() == 2 ? geometry.axes.front() : WindowAxis()),
       width(geometry.axes.back()) {}
 
+bool Plane::IsPointwise() const {
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 &&
+           axis.output == axis.input;
+  };
+  return plain(height) && plain(width);
+}
+
 IndexRange Plane::InputsOf(IndexRange pixels) const {
   const auto position = [this](int64_t pixel, bool after) {
     const auto edge = [after](const WindowAxis& axis, int64_t output) {

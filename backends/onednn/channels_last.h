@@ -50,6 +50,8 @@ struct Plane {
   int64_t output_pixels() const { return height.output * width.output; }
   int64_t taps() const { return height.kernel * width.kernel; }
 
+  // Whether each output pixel reads just the same input pixel.
+  bool IsPointwise() const;
   // Output pixels are best cut at multiples of this: lines, unless there is
   // one.
   int64_t row_unit() const { return height.output > 1 ? width.output : 1; }

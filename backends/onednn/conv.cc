@@ -10,6 +10,7 @@
 #include "backends/onednn/channels_last.h"
 #include "backends/onednn/families.h"
 #include "backends/onednn/line_winograd.h"
+#include "backends/onednn/planar_conv.h"
 #include "backends/onednn/product_steps.h"
 #include "backends/onednn/winograd.h"
 #include "runtime/base/memory.h"
@@ -144,6 +145,9 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
 
 }  // namespace
 
-void AddConvKernels(KernelTable& table) { table.Add(CreateConv); }
+void AddConvKernels(KernelTable& table) {
+  table.Add(CreateConv);
+  table.Add(CreatePlanarConv);
+}
 
 }  // namespace ortolan::onednn

@@ -1,5 +1,7 @@
 #include "backends/onednn/patches.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/onednn/patches.cc"
 #include "hwy/foreach_target.h"
@@ -52,6 +54,9 @@ void GatherPatchesHere(const Plane& plane, const float* x, IndexRange pixels,
       const int64_t left = width.At(column, 0);
       const bool one_run = width.dilation == 1 && left >= 0 &&
                            left + width.kernel <= width.input;
+      const int64_t before = std::clamp<int64_t>(-left, 0, width.kernel);
+      const int64_t within =
+          std::min(width.input - left, width.kernel) - before;
       for (int64_t i = 0, line = height.At(row, 0); i < height.kernel;
            ++i, line += height.dilation) {
         if (line < 0 || line >= height.input) {
@@ -59,6 +64,11 @@ void GatherPatchesHere(const Plane& plane, const float* x, IndexRange pixels,
         } else if (one_run) {
           to = CopyRun(image + line * line_floats + left * channels, run_floats,
                        end, to);
+        } else if (width.dilation == 1 && within > 0) {
+          to = ZeroRun(before * channels, to);
+          to = CopyRun(image + line * line_floats + (left + before) * channels,
+                       within * channels, end, to);
+          to = ZeroRun((width.kernel - before - within) * channels, to);
         } else {
           for (int64_t j = 0, at = left; j < width.kernel;
                ++j, at += width.dilation) {

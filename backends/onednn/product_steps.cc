@@ -7,26 +7,15 @@
 #include "runtime/base/thread_pool.h"
 
 namespace ortolan::onednn {
-namespace {
 
 static_assert(kPatchSlack * sizeof(float) <= RowStep::kReadableBytes);
-
-bool ReadsEachPixelOnce(const WindowAxis& axis) {
-  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 &&
-         axis.output == axis.input;
-}
-
-}  // namespace
 
 ProductSteps::ProductSteps(const OpWithEpilogue& op,
                            const PrepareContext& context, ShapeView raw_shape,
                            Panels weights, const std::optional<Plane>& plane)
     : weights_(weights),
       rows_(NumElements(raw_shape) / weights.columns),
-      plane_(plane && ReadsEachPixelOnce(plane->height) &&
-                     ReadsEachPixelOnce(plane->width)
-                 ? std::nullopt
-                 : plane),
+      plane_(plane && plane->IsPointwise() ? std::nullopt : plane),
       epilogue_(op.epilogue, context, raw_shape),
       blocks_(rows_, weights.depth, weights.columns, context.threads(),
               plane_.has_value()) {}

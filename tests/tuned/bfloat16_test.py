@@ -6,6 +6,7 @@ import pytest
 
 import ortolan
 from tests.operators.network.nodes import assert_close, node, normal
+from tests.tuned.graphs import graph
 
 
 def rounded(array):
@@ -31,6 +32,7 @@ def test_a_product_rounds_its_weights_and_nothing_more(m, k, n):
 def test_a_convolution_does_too(kernel, stride):
     x, w = rounded(normal(2, 18, 15, 11)), normal(35, 18, kernel, kernel)
     case, exact = (
-        node("Conv", x, each, constants=[1], strides=[stride] * 2) for each in (w, rounded(w))
+        graph(f"c = Conv<strides = {[stride] * 2}>(x, w) y = Neg(c)", {"x": x}, {"w": each})
+        for each in (w, rounded(w))
     )
     assert_close(run(case, 2), exact.from_ort()[0])

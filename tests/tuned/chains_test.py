@@ -103,3 +103,17 @@ def test_rows_pass_through_a_reshape_only_if_it_keeps_them(shape):
     )
     assert len(chains(case)[0]) == (3 if shape[-1] == 32 else 2)
     matches_ort(case)
+
+
+@pytest.mark.parametrize("sizes", [(9001,), (71, 93)])
+@pytest.mark.parametrize("pad, extra", [(0, 0), (1, 1)])
+def test_a_transposed_convolution_unfolds_its_blocks_as_it_makes_them(sizes, pad, extra):
+    axes = len(sizes)
+    case = graph(
+        f"""y = ConvTranspose<strides = {[2] * axes}, pads = {[pad] * 2 * axes},
+                output_padding = {[extra] * axes}>(x, w, b)""",
+        {"x": normal(2, 7, *sizes)},
+        {"w": weights(7, 20, *[2] * axes), "b": normal(20)},
+    )
+    assert chains(case) == [["ConvTranspose", "ConvTranspose"]]
+    matches_ort(case)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from tests.operators.network.nodes import assert_close, node, normal
 from tests.tuned.graphs import graph, matches_reference, steps
@@ -29,13 +30,38 @@ def random_conv(rng, kind):
 
 @pytest.mark.parametrize("kind", ["winograd", "patches", "depthwise", "grouped"])
 @pytest.mark.parametrize("seed", range(16))
-def test_convolution(kind, seed):
+@pytest.mark.parametrize("alone", [False, True])
+def test_convolution(kind, seed, alone):
     x, weights, attributes = random_conv(np.random.default_rng(seed), kind)
     bias = normal(len(weights)) if seed % 2 else None
     case = node("Conv", x, weights, bias, constants=[1, 2], **attributes)
+    if not alone:
+        # The change of layout moves past this, so the convolution runs channels-last.
+        conv = case.model.graph.node[0]
+        case.model.graph.node.append(helper.make_node("Neg", ["raw"], conv.output))
+        conv.output[0] = "raw"
     expected = case.from_ort()[0]
     for threads in (1, 2, 7, 16):
         assert_close(case.session("onednn", threads).run(None, case.feeds)[0], expected)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("shape", [(1, 6, 9001), (2, 6, 3, 5000), (3, 6, 131, 77)])
+@pytest.mark.parametrize("filters, group, kernel", [(6, 6, 3), (1, 1, 4), (10, 2, 3), (19, 1, 1)])
+def test_a_light_convolution_alone_keeps_its_layout(shape, filters, group, kernel, stride):
+    axes = len(shape) - 2
+    case = node(
+        "Conv",
+        normal(*shape),
+        normal(filters, 6 // group, *[kernel] * axes),
+        normal(filters),
+        constants=[1, 2],
+        group=group,
+        strides=[stride] * axes,
+        pads=[kernel // 2] * 2 * axes,
+    )
+    assert steps(case) == ["Conv"]
+    case.matches_ort()
 
 
 @pytest.mark.parametrize("seed", range(40))

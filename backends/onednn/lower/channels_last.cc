@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/onednn/lower/passes.h"
+#include "backends/onednn/planar_conv.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/reduction.h"
 #include "runtime/passes/fold_into_conv.h"
@@ -170,7 +171,53 @@ void LowerBatchNorm(Graph& graph, Node* node, std::optional<int> rank) {
       {scaled, graph.AddConstant(Tensor::Of<float>(shape, affine->shift))});
 }
 
+// Whether moving its input and output would be much of a convolution's work.
+bool SuitsPlanes(const ConvOp& conv, const Tensor& weights) {
+  constexpr int64_t kMostTermsPerElement = 128;
+  constexpr int64_t kMostStride = 2;
+  constexpr int64_t kMostDilation = 16;
+  // Each row of outputs costs this much more than its width.
+  constexpr int64_t kMostExtraColumns = 8;
+  const int64_t dilation =
+      conv.window.dilations.empty() ? 1 : conv.window.dilations.back();
+  if (weights.rank() == 4 &&
+      SaturatingMul(weights.dim(3) - 1, dilation) > kMostExtraColumns)
+    return false;
+  const auto within = [](const Shape& values, int64_t limit) {
+    return std::ranges::all_of(values,
+                               [=](int64_t value) { return value <= limit; });
+  };
+  return weights.rank() <= 4 && within(conv.window.strides, kMostStride) &&
+         within(conv.window.dilations, kMostDilation) &&
+         weights.size() / kMostTermsPerElement <
+             SaturatingAdd(weights.dim(0),
+                           SaturatingMul(weights.dim(1), conv.group));
+}
+
 }  // namespace
+
+void RestoreLoneConvs(Graph& graph) {
+  const auto permutes = [](const Node* node, const Shape& order) {
+    return node != nullptr && node->As<TransposeOp>() != nullptr &&
+           node->As<TransposeOp>()->permutation == order;
+  };
+  for (Node* node : graph.nodes()) {
+    const auto* op = node->As<ChannelsLastConvOp>();
+    if (op == nullptr) continue;
+    const Tensor& weights = *graph.constant(node->input(1));
+    const Node* before = graph.producer(IfPrivate(graph, node->input(0)));
+    Node* after = graph.sole_consumer(node->output());
+    if (!permutes(before, ToChannelsLast(weights.rank())) ||
+        !permutes(after, ToChannelsFirst(weights.rank())) ||
+        !SuitsPlanes(op->conv, weights))
+      continue;
+    PlanarConvOp planar;
+    planar.conv = op->conv;
+    after->name = node->name;
+    graph.Rewrite(after, node->op_type, MakeOp(std::move(planar)),
+                  {before->input(0), node->input(1), node->input(2)});
+  }
+}
 
 absl::Status LowerToChannelsLast(Graph& graph) {
   ShapeFacts facts(graph);

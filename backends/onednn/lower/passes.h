@@ -26,6 +26,10 @@ absl::Status LowerToChannelsLast(Graph& graph);
 // derived.
 void SinkTransposes(Graph& graph, ShapeFacts& facts);
 
+// Makes a PlanarConvOp of each light convolution that is left between its two
+// Transposes.
+void RestoreLoneConvs(Graph& graph);
+
 // Gathers element-wise nodes into formulas, and those into epilogues.
 void FuseFormulas(Graph& graph);
 
