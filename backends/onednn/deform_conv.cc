@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/copy_planes.h"
 #include "backends/onednn/families.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -34,26 +35,35 @@ struct Corners {
       const auto within = hn::And(
           hn::And(row < hn::Set(di, height), column < hn::Set(di, width)),
           hn::Or(row, column) >= hn::Zero(di));
-      inside[i] = hn::RebindMask(FloatTag(), within);
-      offsets[i] =
-          hn::IfThenElseZero(within, row * hn::Set(di, width) + column);
-      weights[i] = factor * (i >> 1 ? y - top : Splat(1) - (y - top)) *
-                   (i & 1 ? x - left : Splat(1) - (x - left));
+      hn::StoreU(hn::IfThenElse(within, row * hn::Set(di, width) + column,
+                                hn::Set(di, height * width)),
+                 di, pixels[i]);
+      hn::StoreU(factor * (i >> 1 ? y - top : Splat(1) - (y - top)) *
+                     (i & 1 ? x - left : Splat(1) - (x - left)),
+                 FloatTag(), weights[i]);
     }
   }
 
-  HWY_INLINE Floats Read(const float* image) const {
-    Floats sum = Splat(0);
-    for (int i = 0; i < 4; ++i)
-      sum = hn::MulAdd(
-          weights[i],
-          hn::MaskedGatherIndex(inside[i], FloatTag(), image, offsets[i]), sum);
-    return sum;
+  // Writes each point's channels as a row padded to whole vectors. `image` has
+  // its channels last, and then a pixel of zeros.
+  HWY_INLINE void Read(const float* image, int64_t stride, int64_t channels,
+                       float* rows) const {
+    for (int point = 0; point < kFloatLanes; ++point) {
+      for (int64_t c = 0; c < channels; c += kFloatLanes, rows += kFloatLanes) {
+        Floats sum = Splat(0);
+        Unrolled<4>([&](int i) HWY_ATTR {
+          sum = hn::MulAdd(
+              Splat(weights[i][point]),
+              hn::LoadU(FloatTag(), image + pixels[i][point] * stride + c),
+              sum);
+        });
+        hn::StoreU(sum, FloatTag(), rows);
+      }
+    }
   }
 
-  hn::Mask<FloatTag> inside[4];
-  hn::Vec<OffsetTag> offsets[4];
-  Floats weights[4];
+  int32_t pixels[4][kFloatLanes];
+  float weights[4][kFloatLanes];
 };
 
 }  // namespace
@@ -63,6 +73,11 @@ void SamplePanel(const Plane& plane, int64_t offset_groups, int64_t sample,
                  IndexRange outputs, const RunContext& context, float* panel) {
   const int64_t pixels = plane.output_pixels();
   const int64_t channels = plane.input_channels / offset_groups;
+  const float* image =
+      context.scratch<float>() +
+      sample * (plane.input_pixels() + 1) * plane.input_channels;
+  float* const rows =
+      panel + plane.input_channels * plane.taps() * kPanelFloats;
   for (int64_t first = outputs.begin; first < outputs.begin + kPanelFloats;
        first += kFloatLanes, panel += kFloatLanes) {
     const int64_t count = std::max<int64_t>(outputs.end - first, 0);
@@ -93,14 +108,17 @@ void SamplePanel(const Plane& plane, int64_t offset_groups, int64_t sample,
                                  : Splat(1),
             static_cast<int32_t>(plane.height.input),
             static_cast<int32_t>(plane.width.input));
-        const float* images =
-            context.input(0).data<float>() +
-            sample * plane.input_channels * plane.input_pixels();
-        for (int64_t c = group * channels; c < (group + 1) * channels; ++c) {
-          hn::StoreU(corners.Read(images + c * plane.input_pixels()),
-                     FloatTag(),
-                     panel + (c * plane.taps() + tap) * kPanelFloats);
-        }
+        corners.Read(image + group * channels, plane.input_channels, channels,
+                     rows);
+        constexpr int64_t kUnit = sizeof(float);
+        TransposeUnits(
+            {{channels, kUnit, plane.taps() * kPanelFloats * kUnit},
+             {kFloatLanes, RoundUp(channels, kFloatLanes) * kUnit, kUnit},
+             kUnit},
+            reinterpret_cast<const std::byte*>(rows),
+            reinterpret_cast<std::byte*>(
+                panel +
+                (group * channels * plane.taps() + tap) * kPanelFloats));
       }
     }
   }
@@ -139,6 +157,30 @@ void Convolve(const DeformConvOp& op, const Plane& plane, int64_t sample,
   }
 }
 
+// Copies each image to the scratch memory as Corners reads it, since gathering
+// single floats is slow. A vector of zeros follows the last.
+void PutChannelsLast(const Plane& plane, const RunContext& context) {
+  constexpr int64_t kUnit = sizeof(float);
+  const int64_t pixels = plane.input_pixels();
+  const int64_t channels = plane.input_channels;
+  const int64_t size = pixels * channels;
+  context.ParallelRanges(plane.batch, size, [&](IndexRange samples, int) {
+    for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
+      float* image = context.scratch<float>() + sample * (size + channels);
+      if (size > 0) {
+        TransposeUnits({{pixels, kUnit, channels * kUnit},
+                        {channels, pixels * kUnit, kUnit},
+                        kUnit},
+                       context.input(0).data() + sample * size * kUnit,
+                       reinterpret_cast<std::byte*>(image));
+      }
+      std::fill_n(image + size, channels, 0);
+    }
+  });
+  std::fill_n(context.scratch<float>() + plane.batch * (size + channels),
+              VectorFloats(), 0);
+}
+
 absl::StatusOr<Step> Prepare(const DeformConvOp& op,
                              const PrepareContext& context) {
   ABSL_ASSIGN_OR_RETURN(const ConvGeometry geometry,
@@ -147,6 +189,7 @@ absl::StatusOr<Step> Prepare(const DeformConvOp& op,
   if (plane.input_pixels() > std::numeric_limits<int32_t>::max())
     return Unsupported("an image has more than 2^31 pixels");
   const auto run = [&op, plane](RunContext& context) {
+    PutChannelsLast(plane, context);
     const int64_t panels = CeilDiv(plane.output_pixels(), PanelWidth());
     context.ParallelRanges(
         plane.batch * panels, context.input(1).size(),
@@ -163,8 +206,14 @@ absl::StatusOr<Step> Prepare(const DeformConvOp& op,
   };
   return Step{
       .run = run,
+      .scratch_bytes = static_cast<size_t>(
+          SaturatingMul(context.input(0).size() +
+                            plane.batch * plane.input_channels + VectorFloats(),
+                        sizeof(float))),
       .thread_scratch_bytes =
-          PanelsSize(plane.input_channels * plane.taps(), 1) * sizeof(float),
+          (PanelsSize(plane.input_channels * plane.taps(), 1) +
+           VectorFloats() * RoundUp(plane.input_channels, VectorFloats())) *
+          sizeof(float),
       .flops = FlopsOf(geometry)};
 }
 

@@ -56,24 +56,33 @@ void PickRowsHere(const AxisResizer& axis, const float* x,
   const int32_t* const lanes = axis.window_lanes.data();
   const float* const end = y + std::ssize(rows) * output;
   const int64_t whole = RoundUp(output, kFloatLanes);
-  for (const int64_t row : rows) {
-    const float* source = x + row * input;
-    const int64_t* start = windows;
-    const auto pick = [&](int64_t i, int64_t readable) HWY_ATTR {
-      return hn::TableLookupLanes(LoadUpTo(source + *start++, readable),
-                                  hn::SetTableIndices(FloatTag(), lanes + i));
+  for (size_t next = 0; next < rows.size();) {
+    const float* source = x + rows[next] * input;
+    const auto pick = [&](size_t i, int64_t readable) HWY_ATTR {
+      return hn::TableLookupLanes(
+          LoadUpTo(source + windows[i / kFloatLanes], readable),
+          hn::SetTableIndices(FloatTag(), lanes + i));
     };
-    if (input >= kFloatLanes && whole <= end - y) {
-      // What spills over is overwritten by the next rows.
-#pragma unroll 2
-      for (int64_t i = 0; i < output; i += kFloatLanes)
-        hn::StoreU(pick(i, kFloatLanes), FloatTag(), y + i);
+    // Two equal rows are made together.
+    const int64_t count =
+        1 + (next + 1 < rows.size() && rows[next + 1] == rows[next]);
+    float* second = y + (count - 1) * output;
+    const auto store = [&](Floats values, int64_t i, int64_t some) HWY_ATTR {
+      StoreUpTo(values, y + i, some);
+      StoreUpTo(values, second + i, some);
+    };
+    if (input >= kFloatLanes && whole <= end - second) {
+      // The last vector comes first, so that what spills over is overwritten.
+      const int64_t last = whole - kFloatLanes;
+      store(pick(last, kFloatLanes), last, kFloatLanes);
+      for (int64_t i = 0; i < last; i += kFloatLanes)
+        store(pick(i, kFloatLanes), i, kFloatLanes);
     } else {
-      ForEachVector(output, [&](int64_t i, int64_t count) HWY_ATTR {
-        StoreUpTo(pick(i, input), y + i, count);
-      });
+      ForEachVector(output, [&](int64_t i, int64_t some)
+                                HWY_ATTR { store(pick(i, input), i, some); });
     }
-    y += output;
+    next += count;
+    y = second + output;
   }
 }
 
