@@ -105,6 +105,29 @@ HWY_INLINE Floats Sinusoid(Floats x) {
                x, x));
 }
 
+// Through doubles, which leaves only the last rounding. Special cases go to the
+// C library.
+HWY_INLINE Floats GeneralPow(Floats base, Floats exponent) {
+  using Doubles = hn::Repartition<double, FloatTag>;
+  const FloatTag d;
+  const Doubles wide;
+  const hn::Half<FloatTag> half;
+  const auto usual =
+      hn::And(detail::IsPositiveNormal(base), hn::Abs(exponent) < Splat(1e9f));
+  const Floats x = hn::IfThenElse(usual, base, Splat(1));
+  const Floats y = hn::IfThenElseZero(usual, exponent);
+  const auto power = [&](auto a, auto b) HWY_ATTR {
+    return hn::DemoteTo(
+        half, hn::Exp(wide, hn::Clamp(b * hn::Log(wide, a), hn::Set(wide, -200),
+                                      hn::Set(wide, 200))));
+  };
+  const Floats result = hn::Combine(
+      d, power(hn::PromoteUpperTo(wide, x), hn::PromoteUpperTo(wide, y)),
+      power(hn::PromoteLowerTo(wide, x), hn::PromoteLowerTo(wide, y)));
+  if (hn::AllTrue(d, usual)) return result;
+  return hn::IfThenElse(usual, result, EachLane(powf, base, exponent));
+}
+
 HWY_INLINE Floats Pow(Floats base, Floats exponent) {
   const FloatTag d;
   const auto square = exponent == Splat(2);
@@ -113,7 +136,7 @@ HWY_INLINE Floats Pow(Floats base, Floats exponent) {
   const Floats product = base * base * hn::IfThenElse(cube, base, Splat(1));
   if (hn::AllTrue(d, hn::Or(square, cube))) return product;
   return hn::IfThenElse(hn::Or(square, cube), product,
-                        EachLane(powf, base, exponent));
+                        GeneralPow(base, exponent));
 }
 
 HWY_INLINE Floats Elu(Floats x, Floats alpha) {

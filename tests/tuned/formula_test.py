@@ -55,6 +55,19 @@ def test_a_value_gives_the_same_bits_wherever_it_stands(name):
         )
 
 
+@pytest.mark.parametrize("exponent", [0.7, -1.5, 0, 1, 4, 300, np.inf, np.nan])
+def test_accuracy_of_pow(exponent):
+    x, exponent = samples(), np.float32(exponent)
+    # The C library tells signalling NaNs from quiet ones.
+    x[np.isnan(x)] = np.nan
+    case = node("Pow", x, exponent)
+    with np.errstate(all="ignore"):
+        expected = (x.astype(np.float64) ** np.float64(exponent)).astype(np.float32)
+    np.testing.assert_allclose(
+        case.session("onednn").run(None, case.feeds)[0], expected, 1.5e-7, 2e-45
+    )
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_chains_with_broadcasts(seed):
     rng = np.random.default_rng(seed)
