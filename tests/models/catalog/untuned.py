@@ -32,9 +32,9 @@ MODELS = [
     for architecture in (
         "darknet53",
         "efficientnetv2_rw_t",
-        "hrnet_w18_small_v2",
         "inception_v4",
         "mnasnet_100",
         "pvt_v2_b1",
+        "res2net50_26w_4s",
     )
 ]
