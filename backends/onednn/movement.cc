@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/common/elements.h"
+#include "backends/onednn/channels_last_reshape.h"
 #include "backends/onednn/copy_planes.h"
 #include "backends/onednn/families.h"
 #include "backends/onednn/refusals.h"
@@ -298,6 +299,7 @@ absl::StatusOr<Kernel> CreatePad(const PadOp& op,
 }  // namespace
 
 void AddMovementKernels(KernelTable& table) {
+  table.Add(CreateChannelsLastReshape);
   table.Add(CreateConcat);
   table.Add(CreatePad);
   table.Add(CreateSplit);

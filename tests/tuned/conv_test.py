@@ -168,3 +168,16 @@ def test_pooling(op, seed):
     }
     attributes = {name: rng.integers(*bounds).tolist() for name, bounds in lists.items()}
     matches_reference(node(op, x, ceil_mode=seed // 2 % 2, **counting, **attributes))
+
+
+@pytest.mark.parametrize("image", [(2, 24, 37, 41), (0, 0, 37, -1), (1, 24, 74, 41)])
+def test_tokens_become_an_image_and_back_without_transposes(image):
+    case = graph(
+        """t = Transpose<perm = [0, 2, 1]>(x) i = Reshape(t, image)
+           c = Conv<group = 24, pads = [1, 1, 1, 1]>(i, w) f = Reshape(c, tokens)
+           u = Transpose<perm = [0, 2, 1]>(f) y = Relu(u)""",
+        {"x": normal(2, 37 * 41, 24)},
+        {"image": image, "w": normal(24, 1, 3, 3), "tokens": (2, 24, -1)},
+    )
+    assert "Transpose" not in steps(case)
+    case.matches_ort()

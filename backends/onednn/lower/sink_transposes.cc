@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "backends/onednn/channel_moments.h"
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/channels_last_reshape.h"
 #include "backends/onednn/lower/passes.h"
 #include "backends/onednn/quantized/fused_ops.h"
 #include "runtime/ops/cast.h"
@@ -52,7 +53,7 @@ class Sinker {
           *permutation != ToChannelsFirst(permutation->size()))
         continue;
       rank_ = static_cast<int>(permutation->size());
-      if (i == 0 && SplitNormalization(node)) return;
+      if (i == 0 && (SplitNormalization(node) || PassReshape(node))) return;
       std::optional<Moved> moved = Move(*node);
       if (moved && i < moved->data_inputs) Apply(node, *std::move(moved));
       return;
@@ -210,6 +211,30 @@ class Sinker {
     graph_.Rewrite(node, "Transpose",
                    MakeOp(TransposeOp(ToChannelsFirst(rank_))), {x});
     return true;
+  }
+
+  // Moves past a Reshape whose result has its channels put last again.
+  bool PassReshape(Node* node) {
+    if (node->As<ReshapeOp>() == nullptr || !IsFloat(graph_, node->output()))
+      return false;
+    for (const Node* reader : graph_.value(node->output()).consumers) {
+      const auto* transpose = reader->As<TransposeOp>();
+      const int rank =
+          transpose != nullptr ? std::ssize(transpose->permutation) : 0;
+      if (rank < 3 || transpose->permutation != ToChannelsLast(rank)) continue;
+      ChannelsLastReshapeOp op;
+      op.reshape = *node->As<ReshapeOp>();
+      op.input_rank = rank_;
+      op.output_rank = rank;
+      const ValueId result = graph_.Emit(
+          node->name, node->op_type, MakeOp(op),
+          {graph_.producer(node->input(0))->input(0), node->input(1)},
+          DataType::kFloat);
+      graph_.Rewrite(node, "Transpose",
+                     MakeOp(TransposeOp(ToChannelsFirst(rank))), {result});
+      return true;
+    }
+    return false;
   }
 
   bool MoveOperands(const Node& node, bool broadcasts, Moved& moved) {

@@ -22,6 +22,13 @@ def _untrained(architecture: str) -> Model:
 
         torch.manual_seed(0)
         module = timm.create_model(architecture)
+        # Without real statistics for batch normalisation, the activations vanish or explode.
+        # Without a bias, a deep network magnifies rounding errors a thousandfold.
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                torch.nn.init.ones_(layer.bias)
+        batch = torch.from_numpy(_photographs(4, 203, 267)["pixels"].copy())
+        torch.optim.swa_utils.update_bn([batch], module)
         export(path, module, lambda model, x: model(x), cases[CASE](), ["logits"], {})
 
     return Model(architecture.replace("_", "-"), cases, export=write, trained=False)
