@@ -208,7 +208,7 @@ absl::StatusOr<Kernel> CreateGlobalAverage(const PoolOp& op,
       for (int64_t i = range.begin; i < range.end; ++i) {
         y.mutable_data<float>()[i] =
             SumRow(context.input(0).data<float>() + i * size, size) /
-            static_cast<float>(std::max<int64_t>(size, 1));
+            static_cast<float>(size);
       }
     });
     return absl::OkStatus();

@@ -85,13 +85,14 @@ absl::Status RunPool(const PoolOp& op, RunContext& context) {
       double& result = y[p * output_size + i];
       if (op.kind == PoolKind::kAverage) {
         for (int64_t offset : offsets) result += plane[offset];
-        result /= std::max(count, 1.0);
+        // A global pool is a reduction, also over no elements.
+        result /= op.global ? count : std::max(count, 1.0);
       } else if (op.kind == PoolKind::kLp) {
         for (int64_t offset : offsets)
           result += std::pow(std::abs(plane[offset]), op.p);
         result = std::pow(result, 1 / op.p);
       } else if (offsets.empty()) {
-        result = Lowest(context.type(0));
+        result = op.global ? -HUGE_VAL : Lowest(context.type(0));
       } else {
         const int64_t best = ArgMax(plane, offsets);
         result = plane[best];

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.operators.network.nodes import floats, ints, node, normal
+from tests.operators.network.nodes import floats, ints, node, normal, parse
 
 
 def random_window(seed):
@@ -110,6 +110,15 @@ def test_pooling(seed):
     # ONNX Runtime 1.24 miscounts the pads of some dilated windows in three dimensions.
     average.matches_specification() if len(spatial) == 3 else average.matches_ort()
     node("LpPool", x, p=3, **attributes).matches_ort()
+
+
+@pytest.mark.parametrize(
+    ("op_type", "result"), [("GlobalMaxPool", -np.inf), ("GlobalAveragePool", np.nan)]
+)
+def test_a_global_pool_of_nothing_is_a_reduction_of_nothing(op_type, result):
+    x, expected = normal(2, 3, 0), np.full((2, 3, 1), result, np.float32)
+    node(op_type, x).expect(expected)
+    parse(f"g (float[N, C, L] x) => (y) {{ y = {op_type}(x) }}", x=x).expect(expected)
 
 
 @pytest.mark.parametrize("op_type", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])
