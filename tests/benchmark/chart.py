@@ -12,6 +12,8 @@ def draw(results: Sequence[Result], path: str) -> None:
     rows = report.by_row([result for result in results if result.averaged]).items()
     bars = sorted((ratio, name) for name, row in rows if (ratio := report.ratio(row, BASELINE)))
     mean, _ = report.overall(results, BASELINE)
+    if mean is None:
+        return
 
     pyplot.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "ortolan"})
     figure, axes = pyplot.subplots(figsize=(7.5, 0.8 + 0.21 * len(bars)), layout="constrained")

@@ -44,7 +44,7 @@ class ThroughC:
         client, y = native.library(), np.empty(1024, np.float32)
         x_pointer, y_pointer = (ctypes.c_void_p(array.ctypes.data) for array in (self.x, y))
         client.OpenClient(
-            bytes(library), self.path.encode(), runtime.threads, x_pointer, *self.x.shape
+            bytes(library.resolve()), self.path.encode(), runtime.threads, x_pointer, *self.x.shape
         )
         return lambda: [y[: client.RunClient(self.runs, y_pointer, len(y))]]
 
