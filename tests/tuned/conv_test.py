@@ -181,3 +181,12 @@ def test_tokens_become_an_image_and_back_without_transposes(image):
     )
     assert "Transpose" not in steps(case)
     case.matches_ort()
+
+
+@pytest.mark.parametrize(
+    "lower", ["ReduceMax<keepdims = 0>(c, first)", "Transpose<perm = [1, 0]>(z)"]
+)
+def test_a_convolution_meets_a_transposed_operand_of_lower_rank(lower):
+    body = f"a = Conv(x, w) c = Conv(a, w) low = {lower} y = Max(c, low)"
+    feeds = {"x": normal(1, 8, 9), "z": normal(5, 8)}
+    matches_reference(graph(body, feeds, {"w": normal(8, 8, 3), "first": [0]}))

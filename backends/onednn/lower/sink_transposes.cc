@@ -285,7 +285,9 @@ class Sinker {
     const bool joins = moved.data_inputs > 1 && node->As<ConcatOp>() == nullptr;
     for (size_t i = 0; i < moved.data_inputs; ++i) {
       ValueId& input = moved.inputs[i];
-      input = joins && PermutationOf(input) == nullptr
+      // An operand of lower rank may come from a Transpose too.
+      const Shape* given = PermutationOf(input);
+      input = joins && (given == nullptr || std::ssize(*given) != rank_)
                   ? ChannelsLast(input, node)
                   : Transpose(input, ToChannelsLast(rank_), node);
     }
