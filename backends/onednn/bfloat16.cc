@@ -1,8 +1,6 @@
 #include "backends/onednn/bfloat16.h"
 
-#include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "runtime/base/memory.h"
 #include "runtime/base/status.h"
@@ -58,11 +56,7 @@ void MultiplyPairedStripHere(const Strip& strip) {
   if (HWY_NATIVE_DOT_BF16 || strip.rows <= tile::kRows)
     return tile::MultiplyStrip<PairedArithmetic>(strip);
   // Several tiles share the weights, so they are widened once.
-  thread_local std::vector<float> buffer;
-  buffer.resize(
-      std::max<size_t>(buffer.size(), (2 * strip.depth + 1) * kPanelFloats));
-  float* wide = buffer.data() + -reinterpret_cast<uintptr_t>(buffer.data()) /
-                                    sizeof(float) % kPanelFloats;
+  float* wide = ThreadFloats(2 * strip.depth * kPanelFloats);
   for (int64_t k = 0; k < strip.depth; ++k) {
     Unrolled<kPanelVectors>([&](int v) HWY_ATTR {
       const Floats pairs =

@@ -18,7 +18,7 @@ constexpr int64_t kGatheredFloats = 40 << 10;
 
 // The least count of at least `blocks` parts that, times `others`, is a
 // multiple of `threads`.
-int64_t Balance(int64_t blocks, int64_t others, int threads, int64_t limit) {
+int64_t EvenCount(int64_t blocks, int64_t others, int threads, int64_t limit) {
   return std::min(RoundUp(blocks, threads / std::gcd<int64_t>(threads, others)),
                   limit);
 }
@@ -38,7 +38,7 @@ int UsefulThreads(double multiply_adds, int threads) {
 }
 
 Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
-                   bool gathered)
+                   bool gathered, bool converted)
     : rows_(rows), columns_(columns), panel_width_(PanelWidth()) {
   const int64_t panels = CeilDiv(columns, panel_width_);
   // A few rows take as long as four, since they wait for the weights.
@@ -54,7 +54,8 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
                             kLeastRows, kMostRows)
                : kMostRows;
   row_blocks_ = CeilDiv(units, most_rows / row_unit_);
-  column_blocks_ = CeilDiv(panels, kMostColumns / panel_width_);
+  column_blocks_ =
+      CeilDiv(panels, (converted ? 3 : 1) * kMostColumns / panel_width_);
 
   // Split by rows, a thread finds its input where it made it. That outweighs
   // each thread's reading all the weights only if they are few.
@@ -62,7 +63,7 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
                           depth * columns <= kFewWeights;
   by_rows_ = keeps_rows || (rows >= columns && rows >= TileRows() * threads_);
   if (by_rows_) {
-    row_blocks_ = Balance(row_blocks_, 1, threads_, units);
+    row_blocks_ = EvenCount(row_blocks_, 1, threads_, units);
     return;
   }
   // Threads share out the columns, unless the panels are too few to go round
@@ -75,8 +76,8 @@ Blocking::Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
          (threads_ % sharers != 0 ||
           (uneven(sharers) && rows >= TileRows() * (threads_ / sharers + 1))))
     --sharers;
-  row_blocks_ = Balance(row_blocks_, sharers, threads_, units);
-  column_blocks_ = Balance(column_blocks_, 1, sharers, panels);
+  row_blocks_ = EvenCount(row_blocks_, sharers, threads_, units);
+  column_blocks_ = EvenCount(column_blocks_, 1, sharers, panels);
   // A thread gathers each block of rows once.
   if (gathered && row_blocks_ > 1)
     column_blocks_ = std::min<int64_t>(sharers, panels);

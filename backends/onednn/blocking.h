@@ -18,9 +18,9 @@ class Blocking {
   };
 
   // `gathered` means that each block of rows is first copied out, at full
-  // depth.
+  // depth. `converted` means that each block converts its rows anew.
   Blocking(int64_t rows, int64_t depth, int64_t columns, int threads,
-           bool gathered = false);
+           bool gathered = false, bool converted = false);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   Block operator[](int64_t index) const;

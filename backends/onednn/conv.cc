@@ -129,8 +129,9 @@ absl::StatusOr<Kernel> CreateConv(const ChannelsLastConvOp& op,
       filters.size() == filters.dim(0) * filters.dim(1) ||
       std::ranges::any_of(op.conv.window.strides,
                           [](int64_t stride) { return stride != 1; });
-  if (direct && request.options().precision == Precision::kBfloat16) {
-    ABSL_ASSIGN_OR_RETURN(weights, weights.Narrowed(request.options().threads));
+  if (direct) {
+    ABSL_ASSIGN_OR_RETURN(weights,
+                          std::move(weights).ForProducts(request.options()));
   }
   return Kernel{.prepare =
                     [&op, weights](const PrepareContext& context) {

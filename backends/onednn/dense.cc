@@ -57,10 +57,9 @@ absl::Status DenseOp::Pack(const Tensor& weights,
                               ? MatrixView{weights.data<float>(), 1, depth}
                               : MatrixView{weights.data<float>(), columns, 1};
   ABSL_ASSIGN_OR_RETURN(
-      *packed, PackedMatrix::Pack(view, depth, columns, options.threads));
-  if (options.precision == Precision::kBfloat16) {
-    ABSL_ASSIGN_OR_RETURN(*packed, packed->Narrowed(options.threads));
-  }
+      PackedMatrix plain,
+      PackedMatrix::Pack(view, depth, columns, options.threads));
+  ABSL_ASSIGN_OR_RETURN(*packed, std::move(plain).ForProducts(options));
   return absl::OkStatus();
 }
 

@@ -21,9 +21,10 @@ Step GroupStep(const DenseGroupOp& op, const PrepareContext& context) {
   int64_t rounds = 1;
   double flops = 0;
   for (const DenseOp& member : op.members) {
-    const Panels& weights = member.packed->panels;
+    const Panels weights = member.packed->panels.For(rows);
     const Blocking& blocks = blockings.emplace_back(
-        rows, weights.depth, weights.columns, context.threads());
+        rows, weights.depth, weights.columns, context.threads(), false,
+        weights.balanced() || weights.paired);
     threads = std::max(threads, blocks.threads());
     rounds = std::max(rounds, blocks.count());
     flops += 2.0 * rows * weights.depth * weights.columns;
@@ -32,7 +33,7 @@ Step GroupStep(const DenseGroupOp& op, const PrepareContext& context) {
   const auto run = [=, &op](RunContext& context) {
     ParallelFor(threads, rounds * members, [&](int64_t task, int) {
       const int i = static_cast<int>(task % members);
-      const Panels& weights = op.members[i].packed->panels;
+      const Panels weights = op.members[i].packed->panels.For(rows);
       const Product product{
           .a = context.input(0).data<float>(),
           .a_stride = weights.depth,

@@ -1,10 +1,14 @@
 #include "backends/onednn/gemm.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "backends/onednn/bfloat16.h"
+#include "backends/onednn/inner_product.h"
 #include "backends/onednn/strip.h"
+#include "runtime/base/memory.h"
 
 namespace ortolan::onednn {
 namespace {
@@ -14,9 +18,35 @@ constexpr int64_t kResidentFloats = 48 << 10;
 
 }  // namespace
 
+Panels Panels::For(int64_t rows) const {
+  // Fewer wait for the weights either way.
+  constexpr int64_t kLeastRows = 20;
+  Panels panels = *this;
+  if (rows < kLeastRows) panels.balance = {};
+  return panels;
+}
+
+absl::StatusOr<PackedMatrix> PackedMatrix::ForProducts(
+    const BackendOptions& options) && {
+  if (options.precision == Precision::kBfloat16)
+    return Narrowed(options.threads);
+  if (!InnerProductPays(panels)) return std::move(*this);
+  return Balanced(std::move(*this), options.threads);
+}
+
+float* ThreadFloats(int64_t count) {
+  thread_local std::vector<float> buffer;
+  constexpr size_t kSlack = kAlignment / sizeof(float);
+  buffer.resize(std::max<size_t>(buffer.size(), count + kSlack));
+  return buffer.data() +
+         -reinterpret_cast<uintptr_t>(buffer.data()) / sizeof(float) % kSlack;
+}
+
 void MultiplyBlock(const Product& product, IndexRange rows,
                    IndexRange columns) {
   if (rows.size() <= 0 || columns.size() <= 0) return;
+  if (product.b.balanced())
+    return MultiplyBalancedBlock(product, rows, columns);
   // Depths count the rows of the panels. Each may meet two words of a left-hand
   // row.
   const bool paired = product.b.paired;
@@ -32,23 +62,16 @@ void MultiplyBlock(const Product& product, IndexRange rows,
     return product.b.data + column * depth + k * panel_width;
   };
 
-  Strip strip{.a_stride = product.a_stride,
-              .rows = rows.size(),
-              .panel_stride = depth * panel_width,
-              .c_stride = product.c_stride};
   const float* left = product.a + rows.begin * product.a_stride;
+  // At most a block's rows by a piece's depth.
+  float* narrowed = narrows ? ThreadFloats(rows.size() * piece_depth) : nullptr;
   const auto multiply = [&](int64_t k, int64_t column, const float* upcoming) {
-    const int64_t offset = rows.begin * product.c_stride + column;
-    if (!narrows) strip.a = left + k * words;
-    strip.depth = std::min(piece_depth, depth - k);
-    strip.b = weights(k, column);
-    strip.columns = std::min(width, columns.end - column);
-    strip.c = product.c + offset;
-    strip.bias =
-        k == 0 && product.bias != nullptr ? product.bias + column : nullptr;
-    strip.accumulate = k > 0 || product.accumulate;
-    strip.finish = k + strip.depth == depth ? product.finish : Finish();
-    if (strip.finish.residual != nullptr) strip.finish.residual += offset;
+    Strip strip =
+        StripOf(product, rows.begin, {k, std::min(k + piece_depth, depth)},
+                {column, std::min(column + width, columns.end)});
+    strip.a = narrows ? narrowed : left + k * words;
+    strip.a_stride = narrows ? piece_depth : product.a_stride;
+    strip.rows = rows.size();
     // With so few rows, the weights are a plain stream that the processor
     // follows by itself.
     strip.upcoming = upcoming;
@@ -68,18 +91,9 @@ void MultiplyBlock(const Product& product, IndexRange rows,
     return;
   }
   for (int64_t k = 0; k < depth; k += piece_depth) {
-    if (narrows) {
-      // At most a block's rows by a piece's depth.
-      thread_local std::vector<float> narrowed;
-      strip.a_stride = piece_depth;
-      narrowed.resize(
-          std::max<size_t>(narrowed.size(), rows.size() * piece_depth));
-      strip.a = narrowed.data();
-      for (int64_t i = 0; i < rows.size(); ++i)
-        NarrowRow(left + i * product.a_stride + 2 * k,
-                  std::min(piece_depth, depth - k),
-                  narrowed.data() + i * piece_depth);
-    }
+    for (int64_t i = 0; narrows && i < rows.size(); ++i)
+      NarrowRow(left + i * product.a_stride + 2 * k,
+                std::min(piece_depth, depth - k), narrowed + i * piece_depth);
     for (int64_t column = columns.begin; column < columns.end;
          column += width) {
       const int64_t next = column + width;

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "runtime/backend/backend.h"
 #include "runtime/base/arithmetic.h"
 
 namespace ortolan::onednn {
@@ -28,6 +29,14 @@ struct MatrixView {
   int64_t column_stride = 1;
 };
 
+// What backends/onednn/inner_product.h needs to know of its weights.
+struct Balance {
+  // For each column, the sum of its pairs' products.
+  const float* pair_sums = nullptr;
+  // For each row, its mean square over the whole matrix's.
+  const float* row_powers = nullptr;
+};
+
 // A right-hand matrix as panels of PanelWidth() columns, each `depth` rows of
 // consecutive floats. The last panel is padded with zeros.
 struct Panels {
@@ -41,6 +50,14 @@ struct Panels {
   // sums. This many stay in the first-level cache. Fewer round less, and cost a
   // few percent.
   int64_t piece_depth = 256;
+  // If not null, each column stands for itself times one of these.
+  const float* scales = nullptr;
+  // Products use the inner-product method if and only if this is filled in.
+  Balance balance;
+
+  bool balanced() const { return balance.pair_sums != nullptr; }
+  // These panels, as a product of so many rows in all should use them.
+  Panels For(int64_t rows) const;
 };
 
 // The floats that Panels of this size take.
@@ -61,9 +78,12 @@ struct PackedMatrix {
 
   // The matrix in bfloat16, or as it is if its depth is odd.
   absl::StatusOr<PackedMatrix> Narrowed(int threads) const;
+  // The fastest form of the matrix for MultiplyBlock, which alone can read it.
+  absl::StatusOr<PackedMatrix> ForProducts(const BackendOptions& options) &&;
 
   Panels panels;
   std::shared_ptr<void> storage;
+  std::shared_ptr<void> balance_storage;
 };
 
 // The last touches to a result, made while it is in registers.

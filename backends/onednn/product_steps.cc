@@ -13,12 +13,12 @@ static_assert(kPatchSlack * sizeof(float) <= RowStep::kReadableBytes);
 ProductSteps::ProductSteps(const OpWithEpilogue& op,
                            const PrepareContext& context, ShapeView raw_shape,
                            Panels weights, const std::optional<Plane>& plane)
-    : weights_(weights),
-      rows_(NumElements(raw_shape) / weights.columns),
+    : rows_(NumElements(raw_shape) / weights.columns),
+      weights_(weights.For(rows_)),
       plane_(plane && plane->IsPointwise() ? std::nullopt : plane),
       epilogue_(op.epilogue, context, raw_shape),
       blocks_(rows_, weights.depth, weights.columns, context.threads(),
-              plane_.has_value()) {}
+              plane_.has_value(), weights_.balanced() || weights.paired) {}
 
 size_t ProductSteps::patch_bytes() const {
   if (!plane_) return 0;

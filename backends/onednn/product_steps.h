@@ -30,8 +30,8 @@ class ProductSteps {
   void Run(const RunContext& context) const;
   void RunRows(const RunContext& context, IndexRange rows) const;
 
-  Panels weights_;
   int64_t rows_;
+  Panels weights_;
   // Empty if each patch is just a row.
   std::optional<Plane> plane_;
   Epilogue epilogue_;

@@ -32,40 +32,83 @@ inline constexpr int kLeastSums = 8;
 inline constexpr int64_t kLineFloats = 16;
 inline constexpr int kUnroll = 4;
 
+// Tiles of nearly equal height, since a very short one is slow.
+struct Heights {
+  Heights(int64_t rows, int most) : tiles(CeilDiv(rows, most)), height(most) {
+    while (height * tiles > rows) --height;
+    taller = rows - height * tiles;
+  }
+
+  int64_t tiles;
+  int64_t height;
+  // How many of the tiles have one row more.
+  int64_t taller;
+};
+
+// In these, row r of the tile lies `offset(r)` floats from the strip's `c`.
+
 template <int Rows, int Vectors>
-HWY_INLINE void StoreTile(const Strip& strip, int64_t row,
-                          Floats (&sums)[Rows][Vectors], int64_t last_count) {
-  const auto count = [&](int v) {
-    return v + 1 < Vectors ? kFloatLanes : last_count;
-  };
-  const auto add = [&](const float* from, int64_t stride) HWY_ATTR {
+HWY_INLINE void PrefetchResults(const Strip& strip, auto offset) {
+  const auto fetch = [&](const float* from) HWY_ATTR {
     Unrolled<Rows>([&](int r) HWY_ATTR {
+      Unrolled<CeilDiv(Vectors * kFloatLanes, kLineFloats)>(
+          [&](int i)
+              HWY_ATTR { hwy::Prefetch(from + offset(r) + i * kLineFloats); });
+    });
+  };
+  [[clang::always_inline]] fetch(strip.c);
+  if (strip.finish.residual != nullptr) [[clang::always_inline]]
+    fetch(strip.finish.residual);
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void StoreSums(const Strip& strip, auto offset,
+                          Floats (&sums)[Rows][Vectors], int64_t last_count) {
+  const auto each_sum = [&](auto body) HWY_ATTR {
+    Unrolled<Rows>([&](int r) HWY_ATTR {
+      const int64_t row = offset(r);
       Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] += LoadUpTo(from + r * stride + v * kFloatLanes, count(v));
+        [[clang::always_inline]] body(
+            sums[r][v], row, v * kFloatLanes,
+            v + 1 < Vectors ? kFloatLanes : last_count);
       });
     });
   };
-  const int64_t stride = strip.c_stride;
-  float* c = strip.c + row * stride;
+  // Adds from a matrix if `rows` is 1, and from a single row if it is 0.
+  const auto add = [&](const float* from, int rows) HWY_ATTR {
+    [[clang::always_inline]] each_sum(
+        [&](Floats& sum, int64_t row, int64_t lane, int64_t count)
+            HWY_ATTR { sum += LoadUpTo(from + rows * row + lane, count); });
+  };
+  float* c = strip.c;
   const Finish& finish = strip.finish;
+  if (strip.scales != nullptr) [[clang::always_inline]]
+    each_sum([&](Floats& sum, int64_t, int64_t lane, int64_t) HWY_ATTR {
+      sum *= hn::LoadU(FloatTag(), strip.scales + lane);
+    });
   if (strip.bias != nullptr) [[clang::always_inline]]
     add(strip.bias, 0);
   if (strip.accumulate) [[clang::always_inline]]
-    add(c, stride);
+    add(c, 1);
   if (finish.residual != nullptr) [[clang::always_inline]]
-    add(finish.residual + row * stride, stride);
-  if (finish.clamps) {
-    Unrolled<Rows>([&](int r) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] = Clamp(sums[r][v], finish.low, finish.high);
-      });
-    });
+    add(finish.residual, 1);
+  if (finish.clamps) [[clang::always_inline]]
+    each_sum([&](Floats& sum, int64_t, int64_t, int64_t)
+                 HWY_ATTR { sum = Clamp(sum, finish.low, finish.high); });
+  [[clang::always_inline]] each_sum(
+      [&](Floats& sum, int64_t row, int64_t lane, int64_t count)
+          HWY_ATTR { StoreUpTo(sum, c + row + lane, count); });
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void StoreTile(const Strip& strip, auto offset,
+                          Floats (&sums)[Rows][Vectors]) {
+  const int64_t last_count = strip.columns - (Vectors - 1) * kFloatLanes;
+  if (last_count == kFloatLanes) {
+    StoreSums(strip, offset, sums, kFloatLanes);
+  } else {
+    StoreSums(strip, offset, sums, last_count);
   }
-  Unrolled<Rows>([&](int r) HWY_ATTR {
-    Unrolled<Vectors>([&](int v) HWY_ATTR {
-      StoreUpTo(sums[r][v], c + r * stride + v * kFloatLanes, count(v));
-    });
-  });
 }
 
 // Computes `tiles` tiles, from `row` down. Returns where the prefetching got
@@ -83,18 +126,13 @@ HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
   const FloatTag d;
   const int64_t a_stride = strip.a_stride;
   const int64_t panel_stride = strip.panel_stride;
-  const int64_t last_count = strip.columns - (Vectors - 1) * kFloatLanes;
+  const int64_t c_stride = strip.c_stride;
   for (; tiles > 0; --tiles, row += Rows) {
+    const auto offset = [&](int r) { return (row + r) * c_stride; };
+    PrefetchResults<Rows, Vectors>(strip, offset);
     Floats sums[Rows][Vectors];
     Unrolled<Rows>([&](int r) HWY_ATTR {
-      Unrolled<Vectors>([&](int v) HWY_ATTR {
-        sums[r][v] = hn::Zero(d);
-        if (v * kFloatLanes % kLineFloats != 0) return;
-        const int64_t offset = (row + r) * strip.c_stride + v * kFloatLanes;
-        hwy::Prefetch(strip.c + offset);
-        if (strip.finish.residual != nullptr)
-          hwy::Prefetch(strip.finish.residual + offset);
-      });
+      Unrolled<Vectors>([&](int v) HWY_ATTR { sums[r][v] = hn::Zero(d); });
     });
     const float* a = strip.a + row * a_stride;
     const float* b = strip.b;
@@ -134,11 +172,7 @@ HWY_NOINLINE const float* MultiplyTiles(const Strip& strip, int64_t row,
          --left, a += Arithmetic::kWords, b += kPanelFloats)
         [[clang::always_inline]]
       step(0);
-    if (last_count == kFloatLanes) {
-      StoreTile(strip, row, sums, kFloatLanes);
-    } else {
-      StoreTile(strip, row, sums, last_count);
-    }
+    StoreTile(strip, offset, sums);
   }
   return upcoming;
 }
@@ -169,11 +203,7 @@ void MultiplyStrip(const Strip& strip) {
     ListTiles<Arithmetic>(functions);
     return functions;
   }();
-  // Tiles of nearly equal height, since a very short one is slow.
-  const int64_t tiles = CeilDiv(strip.rows, kRows);
-  int64_t height = kRows;
-  while (height * tiles > strip.rows) --height;
-  const int64_t taller = strip.rows - height * tiles;
+  const auto [tiles, height, taller] = Heights(strip.rows, kRows);
   const int64_t vectors = CeilDiv(strip.columns, kFloatLanes);
   // In float, since an integer division would take as long as a small strip.
   const float turns =

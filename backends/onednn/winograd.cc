@@ -51,9 +51,11 @@ Winograd::Winograd(const Plane& plane, int threads) {
   layout.depth =
       layout.outer.groups * layout.inner.groups * layout.padded_channels;
 
-  layout.piece_depth =
-      RoundUp(CeilDiv(layout.depth, CeilDiv(layout.depth, kMostPieceDepth)),
-              VectorFloats());
+  // Shorter sums round less, and waveform generators amplify what they round.
+  const int64_t most_depth =
+      layout.two_axes() ? kMostPieceDepth : kMostPieceDepth / 2;
+  layout.piece_depth = RoundUp(
+      CeilDiv(layout.depth, CeilDiv(layout.depth, most_depth)), VectorFloats());
   layout.pieces = CeilDiv(layout.depth, layout.piece_depth);
 
   tiles_ = plane.batch * layout.outer.tiles * layout.inner.tiles;
