@@ -36,7 +36,11 @@ class GraphMaker {
     model_.opsets[""] = 23;
     Shape shape(Between(2, 4));
     for (int64_t& dim : shape) dim = Between(1, 18);
-    if (Between(0, 255) == 200) {
+    const int64_t kind = Between(0, 255);
+    // Deep enough for the methods that only large weights get.
+    if (kind % 16 == 15)
+      shape = {1, Between(4, 64), Between(1, 4), Between(64, 200)};
+    if (kind == 200) {
       shape = {Between(1, 2), Between(300, 450), Between(110, 140)};
       memory_limit_ = kLargeMemoryLimit;
     }
@@ -117,7 +121,7 @@ class GraphMaker {
   void AddWindowed(const Shape& x) {
     if (x.size() < 3 || x.size() > 5 || x[1] > 64) return;
     const size_t axes = x.size() - 2;
-    const Ints kernel = List(axes, 1, 5);
+    const Ints kernel = List(axes, 1, 7);
     Attributes window = {{"kernel_shape", kernel},
                          {"pads", List(2 * axes, 0, 2)}};
     if (bytes_.ConsumeBool()) window["strides"] = List(axes, 1, 3);
@@ -206,7 +210,7 @@ class GraphMaker {
         return x.back() > 512
                    ? void()
                    : Try(bytes_.PickValueInArray({"MatMul", "Gemm"}),
-                         {last_, Operand({x.back(), Between(1, 70)}, 0.3f)});
+                         {last_, Operand({x.back(), Between(1, 150)}, 0.3f)});
       case 6:
         return AddAttention(x);
       case 7:

@@ -8,159 +8,12 @@
 
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/channels_last.h"
+#include "backends/onednn/depthwise_loops.h"
 #include "backends/onednn/families.h"
 #include "runtime/base/thread_pool.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/onednn/depthwise.cc"
-#include "hwy/foreach_target.h"
-// Must follow foreach_target.h.
-#include "backends/onednn/vector_math-inl.h"
-
-#ifndef ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
-#define ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
-namespace ortolan::onednn {
-
-// Output pixels of one image whose windows have the same taps inside the input.
-struct DepthwiseRegion {
-  const Plane* plane;
-  const float* x;
-  // [taps][channels].
-  const float* weights;
-  const float* bias;
-  Finish finish;
-  float* y;
-  IndexRange channels;
-  IndexRange rows;
-  IndexRange columns;
-  IndexRange row_taps;
-  IndexRange column_taps;
-};
-
-}  // namespace ortolan::onednn
-#endif  // ORTOLAN_BACKENDS_ONEDNN_DEPTHWISE_TYPES_
-
-HWY_BEFORE_NAMESPACE();
-namespace ortolan::onednn::HWY_NAMESPACE {
-namespace {
-
-// `Pixels` by `Vectors` sums at a time, over `channels`. Unless `Whole`, these
-// are under one vector.
-template <int Pixels, int Vectors, bool Whole>
-HWY_INLINE void ConvolvePixels(const DepthwiseRegion& region,
-                               const int64_t* windows, const int64_t* outputs,
-                               IndexRange channels) {
-  const int64_t count = Whole ? kFloatLanes : channels.size();
-  const Plane& plane = *region.plane;
-  const int64_t stride = plane.input_channels;
-  const int64_t column_step = plane.width.dilation * stride;
-  const int64_t row_step = plane.height.dilation * plane.width.input * stride;
-  const int64_t rows = region.row_taps.size();
-  const int64_t columns = region.column_taps.size();
-  const int64_t weight_row_step = plane.width.kernel * stride;
-  const float* first_tap = region.weights +
-                           region.row_taps.begin * weight_row_step +
-                           region.column_taps.begin * stride;
-  int64_t offsets[Pixels];
-  Unrolled<Pixels>([&](int p) HWY_ATTR { offsets[p] = windows[p]; });
-  for (int64_t channel = channels.begin; channel < channels.end;
-       channel += Vectors * kFloatLanes) {
-    Floats sums[Pixels][Vectors];
-    const auto each_sum = [&](auto body) HWY_ATTR {
-      Unrolled<Pixels>([&](int p) HWY_ATTR {
-        Unrolled<Vectors>(
-            [&](int v) HWY_ATTR { body(sums[p][v], p, v * kFloatLanes); });
-      });
-    };
-    each_sum([&](Floats& sum, int, int64_t lane) HWY_ATTR {
-      sum = LoadUpTo(region.bias + channel + lane, count);
-    });
-    for (int64_t i = 0; i < rows; ++i) {
-      const float* pixel = region.x + channel + i * row_step;
-      const float* weights = first_tap + channel + i * weight_row_step;
-#pragma nounroll
-      for (int64_t j = columns; j > 0;
-           --j, pixel += column_step, weights += stride) {
-        // Keeps the compiler from stepping a separate address for every pixel.
-        asm("" : "+r"(pixel));
-        each_sum([&](Floats& sum, int p, int64_t lane) HWY_ATTR {
-          sum = hn::MulAdd(LoadUpTo(pixel + offsets[p] + lane, count),
-                           LoadUpTo(weights + lane, count), sum);
-        });
-      }
-    }
-    const Finish& finish = region.finish;
-    if (finish.residual != nullptr) {
-      each_sum([&](Floats& sum, int p, int64_t lane) HWY_ATTR {
-        sum += LoadUpTo(finish.residual + outputs[p] + channel + lane, count);
-      });
-    }
-    if (finish.clamps)
-      each_sum([&](Floats& sum, int, int64_t)
-                   HWY_ATTR { sum = Clamp(sum, finish.low, finish.high); });
-    float* y[Pixels];
-    Unrolled<Pixels>([&](int p)
-                         HWY_ATTR { y[p] = region.y + channel + outputs[p]; });
-    each_sum([&](Floats& sum, int p, int64_t lane)
-                 HWY_ATTR { StoreUpTo(sum, y[p] + lane, count); });
-  }
-}
-
-template <int Pixels>
-HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& region,
-                                const int64_t* windows,
-                                const int64_t* outputs) {
-  constexpr int kVectors = Pixels > 2 ? 2 : 4;
-  const auto [begin, end] = region.channels;
-  const int64_t wide_end = end - (end - begin) % (kVectors * kFloatLanes);
-  const int64_t whole_end = end - (end - begin) % kFloatLanes;
-  ConvolvePixels<Pixels, kVectors, true>(region, windows, outputs,
-                                         {begin, wide_end});
-  if (wide_end == end) return;
-  ConvolvePixels<Pixels, 1, true>(region, windows, outputs,
-                                  {wide_end, whole_end});
-  ConvolvePixels<Pixels, 1, false>(region, windows, outputs, {whole_end, end});
-}
-
-}  // namespace
-
-void ConvolveRegion(const DepthwiseRegion& region) {
-  constexpr int kPixels = 6;
-  constexpr decltype(&ConvolveGroup<1>) kGroups[kPixels] = {
-      ConvolveGroup<1>, ConvolveGroup<2>, ConvolveGroup<3>,
-      ConvolveGroup<4>, ConvolveGroup<5>, ConvolveGroup<6>};
-  const WindowAxis height = region.plane->height;
-  const WindowAxis width = region.plane->width;
-  const int64_t channels = region.plane->input_channels;
-  const bool reads =
-      region.row_taps.size() > 0 && region.column_taps.size() > 0;
-  int64_t windows[kPixels];
-  int64_t outputs[kPixels];
-  int count = 0;
-  for (int64_t row = region.rows.begin; row < region.rows.end; ++row) {
-    for (int64_t column = region.columns.begin; column < region.columns.end;
-         ++column) {
-      windows[count] =
-          !reads ? 0
-                 : (height.At(row, region.row_taps.begin) * width.input +
-                    width.At(column, region.column_taps.begin)) *
-                       channels;
-      outputs[count] = (row * width.output + column) * channels;
-      if (++count == kPixels)
-        kGroups[std::exchange(count, 0) - 1](region, windows, outputs);
-    }
-  }
-  if (count > 0) kGroups[count - 1](region, windows, outputs);
-}
-
-}  // namespace ortolan::onednn::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace ortolan::onednn {
 namespace {
-
-HWY_EXPORT(ConvolveRegion);
 
 // Consecutive outputs along an axis that have the same taps inside the input.
 struct Stretch {
@@ -190,6 +43,7 @@ class Depthwise {
  public:
   Depthwise(const Plane& plane, int threads)
       : plane_(plane),
+        slides_(CanSlide(plane.width)),
         rows_(StretchesOf(plane.height)),
         columns_(StretchesOf(plane.width)) {
     constexpr int64_t kBandFloats = 32 << 10;
@@ -207,11 +61,13 @@ class Depthwise {
     bands_ = std::min(
         plane.batch % threads_ == 0 ? bands_ : RoundUp(bands_, threads_),
         std::max<int64_t>(lines / 3, std::min<int64_t>(lines, threads_)));
-    // For a tall window, so few channels at a time that its rows stay in the
+    // So few channels at a time that the rows of a window stay in the
     // first-level cache.
     const int64_t window_pixels =
-        plane.height.kernel * std::max<int64_t>(plane.width.input, 1);
-    channel_step_ = plane.height.kernel <= 3
+        plane.height.kernel *
+        (slides_ ? kSlidingPixels * plane.width.stride + plane.width.kernel
+                 : std::max<int64_t>(plane.width.input, 1));
+    channel_step_ = plane.height.kernel <= (slides_ ? 1 : 3)
                         ? channels
                         : std::max(kWindowFloats / window_pixels /
                                        kChannelUnit * kChannelUnit,
@@ -270,6 +126,11 @@ class Depthwise {
  private:
   void RunBand(DepthwiseRegion& region, IndexRange rows,
                IndexRange columns) const {
+    if (slides_) {
+      region.rows = rows;
+      region.columns = columns;
+      return SlideOverRegion(region);
+    }
     for (const Stretch& down : rows_) {
       region.rows = Intersect(down.outputs, rows);
       region.row_taps = down.taps;
@@ -277,12 +138,13 @@ class Depthwise {
       for (const Stretch& across : columns_) {
         region.columns = Intersect(across.outputs, columns);
         region.column_taps = across.taps;
-        HWY_DYNAMIC_DISPATCH(ConvolveRegion)(region);
+        ConvolveRegion(region);
       }
     }
   }
 
   Plane plane_;
+  bool slides_;
   std::vector<Stretch> rows_;
   std::vector<Stretch> columns_;
   int threads_;
@@ -359,4 +221,3 @@ absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
 void AddDepthwiseKernels(KernelTable& table) { table.Add(CreateDepthwise); }
 
 }  // namespace ortolan::onednn
-#endif  // HWY_ONCE

@@ -52,7 +52,8 @@ HWY_INLINE bool Measure(const Panels& weights, Pairing pairing, Row& row) {
       const Floats square = value * value;
       squares += square;
       largest = hn::Max(largest, square);
-      weighted = hn::MulAdd(square, LoadUpTo(powers + i, count), weighted);
+      // An addition has half a multiply-add's latency.
+      weighted += square * LoadUpTo(powers + i, count);
     });
     const int64_t pairs = Pairing::Pairs(size);
     ForEachVector(pairs, [&](int64_t i, int64_t count) HWY_ATTR {

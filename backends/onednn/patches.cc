@@ -35,6 +35,27 @@ HWY_INLINE float* CopyRun(const float* from, int64_t count, const float* end,
   return to + count;
 }
 
+// The patches of neighbouring pixels that have no padding, and so few channels
+// that a row of one fits in `Vectors`.
+template <int Vectors>
+float* CopyShortRuns(const Plane& plane, const float* from, int64_t pixels,
+                     float* to) {
+  const int64_t channels = plane.input_channels;
+  const int64_t rows = plane.height.kernel;
+  const int64_t run_floats = plane.width.kernel * channels;
+  const int64_t row_step = plane.height.dilation * plane.width.input * channels;
+  const int64_t pixel_step = plane.width.stride * channels;
+  for (; pixels > 0; --pixels, from += pixel_step) {
+#pragma nounroll
+    for (int64_t i = 0; i < rows; ++i, to += run_floats)
+      Unrolled<Vectors>([&](int v) HWY_ATTR {
+        hn::StoreU(hn::LoadU(FloatTag(), from + i * row_step + v * kFloatLanes),
+                   FloatTag(), to + v * kFloatLanes);
+      });
+  }
+  return to;
+}
+
 }  // namespace
 
 void GatherPatchesHere(const Plane& plane, const float* x, IndexRange pixels,
@@ -45,15 +66,32 @@ void GatherPatchesHere(const Plane& plane, const float* x, IndexRange pixels,
   const int64_t line_floats = width.input * channels;
   const int64_t run_floats = width.kernel * channels;
   const float* end = x + plane.batch * height.input * line_floats;
+  const int64_t inside_end = width.OutputsOf(width.kernel - 1).end;
   for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
     const int64_t row = pixel / width.output % height.output;
     const float* image =
         x + pixel / plane.output_pixels() * height.input * line_floats;
+    const bool rows_inside =
+        height.TapsOf(row).size() == height.kernel &&
+        end - image >=
+            (height.At(row, height.kernel - 1) + 1) * line_floats + kFloatLanes;
     for (int64_t column = pixel % width.output;
          column < width.output && pixel < pixels.end; ++column, ++pixel) {
       const int64_t left = width.At(column, 0);
       const bool one_run = width.dilation == 1 && left >= 0 &&
                            left + width.kernel <= width.input;
+      if (one_run && rows_inside && run_floats <= 2 * kFloatLanes) {
+        const int64_t count = std::min(inside_end - column, pixels.end - pixel);
+        to = (run_floats <= kFloatLanes
+                  ? CopyShortRuns<1>
+                  : CopyShortRuns<2>)(plane,
+                                      image + height.At(row, 0) * line_floats +
+                                          left * channels,
+                                      count, to);
+        column += count - 1;
+        pixel += count - 1;
+        continue;
+      }
       const int64_t before = std::clamp<int64_t>(-left, 0, width.kernel);
       const int64_t within =
           std::min(width.input - left, width.kernel) - before;

@@ -25,6 +25,7 @@ struct Reducer {
   static constexpr bool kExtreme =
       kKind == ReduceKind::kMax || kKind == ReduceKind::kMin;
   static constexpr int64_t kLanes = hn::MaxLanes(D());
+  static constexpr int64_t kJoinedRows = 2 * kLanes;
 
   static constexpr T Identity() {
     if (kKind == ReduceKind::kMax)
@@ -37,10 +38,10 @@ struct Reducer {
   template <class Vector>
   static HWY_INLINE Vector Merge(Vector a, Vector b) {
     if constexpr (kExtreme && kFloating) {
+      // On x86, the second operand wins an unordered comparison.
       return hn::IfThenElse(
-          hn::Or(kKind == ReduceKind::kMax ? hn::Gt(b, a) : hn::Lt(b, a),
-                 hn::IsNaN(b)),
-          b, a);
+          hn::IsNaN(b), b,
+          kKind == ReduceKind::kMax ? hn::Max(b, a) : hn::Min(b, a));
     } else if constexpr (kExtreme) {
       return kKind == ReduceKind::kMax ? hn::Max(a, b) : hn::Min(a, b);
     } else if constexpr (kKind == ReduceKind::kProd) {
@@ -98,12 +99,28 @@ struct Reducer {
           Row(static_cast<const T*>(from) + row * length, length);
   }
 
+  // Takes many rows as one, to fill the vectors, and then merges those.
+  static void NarrowColumns(const T* x, int64_t length, int64_t width, T* to) {
+    constexpr ReduceKind kMerge =
+        kKind == ReduceKind::kL1 || kKind == ReduceKind::kSumSquare
+            ? ReduceKind::kSum
+            : kKind;
+    T partial[(kJoinedRows + 1) * kLanes];
+    const int64_t joined = kJoinedRows * width;
+    Columns(x, length / kJoinedRows, joined, joined, partial);
+    Columns(x + length / kJoinedRows * joined, length % kJoinedRows, width,
+            width, partial + joined);
+    Reducer<T, kMerge>::Columns(partial, kJoinedRows + 1, width, width, to);
+  }
+
   // Takes a few rows at a time across the whole width, to read memory in order.
   static void Columns(const void* from, int64_t length, int64_t width,
                       int64_t stride, void* to) {
+    T* totals = static_cast<T*>(to);
+    if (width < kLanes && stride == width && length >= 4 * kJoinedRows)
+      return NarrowColumns(static_cast<const T*>(from), length, width, totals);
     const D d;
     const V identity = hn::Set(d, Identity());
-    T* totals = static_cast<T*>(to);
     const int64_t band = width <= 4 * kLanes ? std::max<int64_t>(length, 1) : 8;
     for (int64_t top = 0; top == 0 || top < length; top += band) {
       const T* x = static_cast<const T*>(from) + top * stride;

@@ -177,6 +177,18 @@ bool AllFiniteHere(const float* x, int64_t size) {
          }) == 0;
 }
 
+int64_t FindBeyondHere(const float* x, int64_t size, float bar, bool above) {
+  const FloatTag d;
+  for (int64_t i = 0; i < size; i += kFloatLanes) {
+    const Floats values = LoadUpTo(x + i, size - i);
+    const auto within = above ? values <= Splat(bar) : values >= Splat(bar);
+    if (!hn::AllTrue(d, within))
+      return std::min<int64_t>(i + hn::FindKnownFirstTrue(d, hn::Not(within)),
+                               size);
+  }
+  return size;
+}
+
 RowStatistics NormalizeRowHere(const float* x, const float* scale,
                                const float* bias, int64_t size, float epsilon,
                                bool rms, float* y) {
@@ -232,6 +244,7 @@ HWY_EXPORT(LogSoftmaxRowHere);
 HWY_EXPORT(ScaleRowHere);
 HWY_EXPORT(SumRowHere);
 HWY_EXPORT(AllFiniteHere);
+HWY_EXPORT(FindBeyondHere);
 HWY_EXPORT(NormalizeRowHere);
 HWY_EXPORT(SoftmaxColumnsHere);
 
@@ -255,6 +268,9 @@ float SumRow(const float* x, int64_t size) {
 }
 bool AllFinite(const float* x, int64_t size) {
   return HWY_DYNAMIC_DISPATCH(AllFiniteHere)(x, size);
+}
+int64_t FindBeyond(const float* x, int64_t size, float bar, bool above) {
+  return HWY_DYNAMIC_DISPATCH(FindBeyondHere)(x, size, bar, above);
 }
 RowStatistics NormalizeRow(const float* x, const float* scale,
                            const float* bias, int64_t size, float epsilon,

@@ -33,6 +33,10 @@ void ScaleRow(const float* x, float factor, float offset, int64_t size,
 float SumRow(const float* x, int64_t size);
 bool AllFinite(const float* x, int64_t size);
 
+// The first position that is NaN or beyond `bar`, in the direction `above`
+// says, or else `size`.
+int64_t FindBeyond(const float* x, int64_t size, float bar, bool above);
+
 struct RowStatistics {
   float mean;
   float inverse_deviation;

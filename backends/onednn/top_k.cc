@@ -7,6 +7,7 @@
 
 #include "backends/onednn/families.h"
 #include "backends/onednn/refusals.h"
+#include "backends/onednn/rows.h"
 #include "runtime/ops/arguments.h"
 #include "runtime/ops/indexing.h"
 #include "runtime/ops/lanes.h"
@@ -55,17 +56,11 @@ class Selector {
       return candidate;
     };
     for (int64_t i = 0; i < k; ++i) best[i] = insert(i, i);
-    T bar = x[Position(best[k - 1]) * stride];
-    for (int64_t i = k; i < length;) {
-      const int64_t end = std::min(i + kBlock, length);
-      if (stride == 1 && end - i == kBlock && !AnyMayBeat(x + i, bar, largest))
-        i = end;
-      for (; i < end; ++i) {
-        if (largest ? x[i * stride] <= bar : x[i * stride] >= bar) continue;
-        insert(i, k);
-        bar = x[Position(best[k - 1]) * stride];
-      }
-    }
+    const auto next = [&](int64_t i) {
+      return NextThatMayBeat(x, {i, length}, stride,
+                             x[Position(best[k - 1]) * stride], largest);
+    };
+    for (int64_t i = next(k); i < length; i = next(i + 1)) insert(i, k);
   }
 
   // Collects better elements, and drops all but k whenever the buffer fills.
@@ -80,15 +75,11 @@ class Selector {
       count = k;
       const Candidate worst = buffer[k - 1];
       const T bar = x[Position(worst) * stride];
-      while (i < length && count + kBlock <= capacity) {
-        const int64_t end = std::min(i + kBlock, length);
-        if (stride == 1 && end - i == kBlock &&
-            !AnyMayBeat(x + i, bar, largest))
-          i = end;
-        for (; i < end; ++i) {
-          buffer[count] = Pack(x[i * stride], i, largest);
-          count += buffer[count] < worst;
-        }
+      for (; count < capacity && (i = NextThatMayBeat(x, {i, length}, stride,
+                                                      bar, largest)) < length;
+           ++i) {
+        buffer[count] = Pack(x[i * stride], i, largest);
+        count += buffer[count] < worst;
       }
     }
     std::nth_element(buffer, buffer + k - 1, buffer + count);
@@ -118,6 +109,22 @@ class Selector {
       for (int i = 0; i < kBlock; ++i) any |= !(x[i] >= bar);
     }
     return any != 0;
+  }
+
+  // The end of the range if there is none.
+  static int64_t NextThatMayBeat(const T* x, IndexRange range, int64_t stride,
+                                 T bar, bool largest) {
+    int64_t i = range.begin;
+    if (stride == 1) {
+      if constexpr (std::is_same_v<T, float>)
+        return i + FindBeyond(x + i, range.size(), bar, largest);
+      while (i + kBlock <= range.end && !AnyMayBeat(x + i, bar, largest))
+        i += kBlock;
+    }
+    while (i < range.end &&
+           (largest ? x[i * stride] <= bar : x[i * stride] >= bar))
+      ++i;
+    return i;
   }
 };
 

@@ -103,11 +103,15 @@ HWY_INLINE auto Exp(auto x) {
   auto rounded = x;
   const auto mantissa =
       detail::ReducedExpm1(Clamp(x, -104, 89), rounded) + Splat(1);
+#if HWY_TARGET <= HWY_AVX3
+  return wide::MulByFloorPow2(mantissa, rounded - Splat(detail::kRounder));
+#else
   // The power of two may be out of range, so it is applied in two parts.
   const auto first =
       Clamp(rounded, detail::kRounder - 100, detail::kRounder + 100);
   return mantissa * detail::PowerOfTwo(first) *
          detail::PowerOfTwo(rounded - first + Splat(detail::kRounder));
+#endif
 }
 
 // A cheaper Exp, within 3 + |x| / 4 ulp, that gives zero below 1e-38 and

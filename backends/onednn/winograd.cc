@@ -14,6 +14,7 @@ namespace {
 // keep the block in the cache.
 constexpr int64_t kMostTiles = 54;
 constexpr int64_t kLeastTiles = 24;
+
 constexpr int64_t kMostPieceDepth = 64;
 // Keeps the positions' matrices from sharing cache sets.
 constexpr int64_t kSkew = 16;
@@ -51,14 +52,21 @@ Winograd::Winograd(const Plane& plane, int threads) {
   layout.depth =
       layout.outer.groups * layout.inner.groups * layout.padded_channels;
 
+  tiles_ = plane.batch * layout.outer.tiles * layout.inner.tiles;
+  // It needs 32 registers.
+  few_tiles_ = tiles_ <= kFewTiles && VectorFloats() >= 16 &&
+               plane.height.kernel == kWinogradTaps &&
+               plane.width.kernel == kWinogradTaps;
   // Shorter sums round less, and waveform generators amplify what they round.
   const int64_t most_depth =
       layout.two_axes() ? kMostPieceDepth : kMostPieceDepth / 2;
-  layout.piece_depth = RoundUp(
-      CeilDiv(layout.depth, CeilDiv(layout.depth, most_depth)), VectorFloats());
+  layout.piece_depth =
+      few_tiles_
+          ? kFewTilesPieceDepth
+          : RoundUp(CeilDiv(layout.depth, CeilDiv(layout.depth, most_depth)),
+                    VectorFloats());
   layout.pieces = CeilDiv(layout.depth, layout.piece_depth);
 
-  tiles_ = plane.batch * layout.outer.tiles * layout.inner.tiles;
   threads_ = UsefulThreads(static_cast<double>(tiles_) * layout.positions() *
                                layout.depth * layout.filters / 2,
                            threads);
@@ -157,11 +165,27 @@ void Winograd::Run(const RunContext& context, const WinogradOperands& operands,
 void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
                              const float* inputs, int64_t column,
                              float* scratch) const {
+  const float* panel = operands.weights.data + column * operands.weights.depth;
+  const int64_t columns = std::min(PanelWidth(), layout_.filters - column);
+  float* products =
+      scratch + kPageFloats + kWinogradInputs * layout_.weight_stride;
+  if (few_tiles_) {
+    MultiplyFewTiles(layout_, panel, columns, inputs, tiles.size(), products);
+  } else {
+    MultiplyPieces(panel, operands.weights.depth * PanelWidth(), columns,
+                   inputs, tiles.size(), products, scratch);
+  }
+  TransformOutputs(layout_, products, tiles, column, operands);
+}
+
+void Winograd::MultiplyPieces(const float* panel, int64_t panel_floats,
+                              int64_t columns, const float* inputs,
+                              int64_t tiles, float* products,
+                              float* scratch) const {
   const WinogradLayout& layout = layout_;
   const int64_t width = PanelWidth();
   // Each position fetches a share of one tap of the next piece.
   const int shares = layout.two_axes() ? 4 : 2;
-  const float* panel = operands.weights.data + column * operands.weights.depth;
   // A load waits for recent stores at the same offset within a page. So the
   // transformed weights lie a little further into theirs than the stored ones.
   constexpr int64_t kLeadFloats = 192;
@@ -169,21 +193,18 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
       reinterpret_cast<uintptr_t>(panel) - reinterpret_cast<uintptr_t>(scratch);
   float* weights =
       scratch + (apart / sizeof(float) + kLeadFloats) % kPageFloats;
-  float* products =
-      scratch + kPageFloats + kWinogradInputs * layout.weight_stride;
+
   Strip strip{.a_stride = layout.piece_depth,
-              .rows = tiles.size(),
-              .columns = RoundUp(std::min(width, layout.filters - column),
-                                 VectorFloats()),
+              .rows = tiles,
+              .columns = RoundUp(columns, VectorFloats()),
               .c_stride = width};
   for (int64_t piece = 0; piece < layout.pieces; ++piece) {
     const IndexRange depths = {
         piece * layout.piece_depth,
         std::min((piece + 1) * layout.piece_depth, layout.depth)};
     // Where the next piece starts in the first tap, if the kernel is one group.
-    const float* next = depths.end < layout.depth
-                            ? panel + depths.end * width
-                            : panel + operands.weights.depth * width;
+    const float* next = depths.end < layout.depth ? panel + depths.end * width
+                                                  : panel + panel_floats;
     strip.depth = depths.size();
     strip.accumulate = piece > 0;
     strip.upcoming_floats = layout.depth == layout.padded_channels
@@ -202,7 +223,6 @@ void Winograd::MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
       MultiplyStrip(strip);
     }
   }
-  TransformOutputs(layout, products, tiles, column, operands);
 }
 
 }  // namespace ortolan::onednn

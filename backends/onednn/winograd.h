@@ -33,6 +33,9 @@ class Winograd {
   double Cost() const;
   void MultiplyPanel(const WinogradOperands& operands, IndexRange tiles,
                      const float* inputs, int64_t column, float* scratch) const;
+  void MultiplyPieces(const float* panel, int64_t panel_floats, int64_t columns,
+                      const float* inputs, int64_t tiles, float* products,
+                      float* scratch) const;
   int64_t InputFloats() const {
     return layout_.pieces * layout_.positions() * layout_.input_stride;
   }
@@ -45,6 +48,7 @@ class Winograd {
   // The threads transform all inputs together and then share out the panels.
   // Otherwise each takes whole blocks of tiles.
   bool shares_inputs_;
+  bool few_tiles_;
 };
 
 }  // namespace ortolan::onednn

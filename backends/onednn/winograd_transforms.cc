@@ -8,84 +8,11 @@
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
 #include "backends/onednn/panel-inl.h"
+#include "backends/onednn/winograd_points-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ortolan::onednn::HWY_NAMESPACE {
 namespace {
-
-// The interpolation points are 0, ±kA, ±kB and infinity. These round several
-// times less than the usual 1 and 2.
-constexpr float kA = 0.625f;
-constexpr float kB = 1.5f;
-constexpr float kAA = kA * kA;
-constexpr float kBB = kB * kB;
-// Lagrange's denominators go into the output transform, where they are free.
-constexpr double kZeroWeight = 1.0 / (kAA * kBB);
-constexpr double kAWeight = 1.0 / (2 * kAA * (kAA - kBB));
-constexpr double kBWeight = 1.0 / (2 * kBB * (kBB - kAA));
-
-constexpr int kIn = kWinogradInputs;
-constexpr int kOut = kWinogradOutputs;
-constexpr int kTaps = kWinogradTaps;
-
-// a * x + y.
-HWY_INLINE Floats Axpy(double a, Floats x, Floats y) {
-  return hn::MulAdd(Splat(static_cast<float>(a)), x, y);
-}
-// y - a * x.
-HWY_INLINE Floats Axmy(double a, Floats x, Floats y) {
-  return hn::NegMulAdd(Splat(static_cast<float>(a)), x, y);
-}
-
-// Each of these reads through `get(i)` and writes through `put(i, value)`.
-
-template <typename Get, typename Put>
-HWY_INLINE void InputTransform(Get get, Put put) {
-  Floats d[kIn];
-  Unrolled<kIn>([&](int i) HWY_ATTR { d[i] = get(i); });
-  const Floats even_a = Axmy(kBB, d[2], d[4]);
-  const Floats odd_a = Axmy(kBB, d[1], d[3]);
-  const Floats even_b = Axmy(kAA, d[2], d[4]);
-  const Floats odd_b = Axmy(kAA, d[1], d[3]);
-  const Floats results[kIn] = {Axmy(kAA, Axmy(kBB, d[0], d[2]), even_a),
-                               Axpy(kA, odd_a, even_a),
-                               Axmy(kA, odd_a, even_a),
-                               Axpy(kB, odd_b, even_b),
-                               Axmy(kB, odd_b, even_b),
-                               Axmy(kAA, odd_a, Axmy(kBB, d[3], d[5]))};
-  Unrolled<kIn>([&](int i) HWY_ATTR { put(i, results[i]); });
-}
-
-template <typename Get, typename Put>
-HWY_INLINE void WeightTransform(Get get, Put put) {
-  Floats g[kTaps];
-  Unrolled<kTaps>([&](int i) HWY_ATTR { g[i] = get(i); });
-  const Floats even_a = Axpy(kAA, g[2], g[0]);
-  const Floats even_b = Axpy(kBB, g[2], g[0]);
-  const Floats results[kIn] = {g[0],
-                               Axpy(kA, g[1], even_a),
-                               Axmy(kA, g[1], even_a),
-                               Axpy(kB, g[1], even_b),
-                               Axmy(kB, g[1], even_b),
-                               g[2]};
-  Unrolled<kIn>([&](int i) HWY_ATTR { put(i, results[i]); });
-}
-
-template <typename Get, typename Put>
-HWY_INLINE void OutputTransform(Get get, Put put) {
-  Floats m[kIn];
-  Unrolled<kIn>([&](int i) HWY_ATTR { m[i] = get(i); });
-  const Floats even_a = (m[1] + m[2]) * Splat(kAWeight);
-  const Floats odd_a = (m[1] - m[2]) * Splat(kAWeight * kA);
-  const Floats even_b = m[3] + m[4];
-  const Floats odd_b = m[3] - m[4];
-  const Floats results[kOut] = {
-      Axpy(kZeroWeight, m[0], Axpy(kBWeight, even_b, even_a)),
-      Axpy(kBWeight * kB, odd_b, odd_a),
-      Axpy(kBWeight * kBB, even_b, even_a * Splat(kAA)),
-      Axpy(kBWeight * kBB * kB, odd_b, Axpy(kAA, odd_a, m[5]))};
-  Unrolled<kOut>([&](int i) HWY_ATTR { put(i, results[i]); });
-}
 
 // Where a tile lies.
 struct TilePlace {
@@ -277,9 +204,7 @@ HWY_INLINE void TransformWeightRun(const float* const (&taps)[kTaps][kTaps],
         const auto load = [&](int i) HWY_ATTR {
           return hn::LoadU(d, from[i][j] + at + v * kFloatLanes);
         };
-        mixed[j][v] = Mixes
-                          ? Axpy(point, Axpy(point, load(2), load(1)), load(0))
-                          : load(0);
+        mixed[j][v] = Mixes ? WeightAt(point, load) : load(0);
       });
     });
     Floats results[kIn][kVectors];
@@ -314,7 +239,6 @@ void TransformOutputsHere(const WinogradLayout& layout, const float* products,
 
 void TransformWeightsHere(const WinogradLayout& layout, const float* panel,
                           IndexRange depths, int row, float* weights) {
-  constexpr float kPoints[kIn] = {0, kA, -kA, kB, -kB, 0};
   // Stands for the missing taps of a short last group, and for padded channels.
   constexpr int64_t kLongestRun = 64;
   static constexpr float kZeros[kLongestRun * kPanelFloats] = {};

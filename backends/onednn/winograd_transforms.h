@@ -80,6 +80,14 @@ void TransformInputs(const WinogradLayout& layout, const float* x,
 void TransformWeights(const WinogradLayout& layout, const float* panel,
                       IndexRange depths, int row, float* weights);
 
+// For a 3 by 3 kernel and tiles too few to repay storing transformed weights.
+// Does one panel's TransformWeights and products together, in registers.
+inline constexpr int kFewTiles = 4;
+inline constexpr int64_t kFewTilesPieceDepth = 64;
+void MultiplyFewTiles(const WinogradLayout& layout, const float* panel,
+                      int64_t columns, const float* inputs, int64_t tiles,
+                      float* products);
+
 // Reads [position][tile][PanelWidth()], for the filters from `column` on.
 void TransformOutputs(const WinogradLayout& layout, const float* products,
                       IndexRange tiles, int64_t column,

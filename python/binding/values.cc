@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "python/binding/errors.h"
+#include "python/binding/used_bits.h"
 #include "runtime/base/status.h"
 
 namespace ortolan::python {
@@ -77,9 +78,7 @@ absl::StatusOr<Tensor> CopyStrings(const py::array& array, ShapeView shape) {
 absl::StatusOr<Tensor> ClearUnusedBits(Tensor tensor) {
   const bool is_bool = tensor.type() == DataType::kBool;
   const int mask = is_bool ? 1 : (1 << ElementBits(tensor.type())) - 1;
-  uint8_t used = 0;
-  for (uint8_t byte : tensor.span<uint8_t>()) used |= byte;
-  if (used <= mask) return tensor;
+  if (UsedBits(tensor.span<uint8_t>()) <= mask) return tensor;
   ABSL_ASSIGN_OR_RETURN(Tensor copy, tensor.Clone());
   for (uint8_t& byte : copy.mutable_span<uint8_t>())
     byte = is_bool ? byte != 0 : byte & mask;
@@ -273,8 +272,10 @@ py::object ToPython(const Value& value) {
     case Value::Kind::kTensor:
       return TensorToArray(value.tensor());
     case Value::Kind::kSequence: {
-      py::list items;
-      for (const Value& item : value.items()) items.append(ToPython(item));
+      py::list items(value.items().size());
+      for (size_t i = 0; i < value.items().size(); ++i)
+        PyList_SET_ITEM(items.ptr(), i,
+                        ToPython(value.items()[i]).release().ptr());
       return items;
     }
     case Value::Kind::kMap: {

@@ -45,6 +45,28 @@ def test_convolution(kind, seed, alone):
         assert_close(case.session("onednn", threads).run(None, case.feeds)[0], expected)
 
 
+@pytest.mark.parametrize("size", [(1, 7, 7), (1, 3, 12), (2, 4, 8), (1, 2, 3), (4, 4, 4)])
+@pytest.mark.parametrize("channels, filters", [(64, 64), (150, 77), (23, 200)])
+def test_winograd_on_few_tiles(size, channels, filters):
+    graph(
+        "c = Conv<pads = [1, 1, 1, 1]>(x, w) y = Relu(c)",
+        {"x": normal(size[0], channels, *size[1:])},
+        {"w": normal(filters, channels, 3, 3)},
+    ).matches_ort()
+
+
+@pytest.mark.parametrize("kernel", [3, 5, 7])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("width, pad", [(7, 0), (1, 3), (14, 1), (31, 8)])
+def test_depthwise_windows_slide_over_any_padding(kernel, stride, width, pad):
+    graph(
+        f"""c = Conv<group = 150, strides = [{stride}, {stride}], pads = {[pad] * 4}>(x, w)
+        y = Relu(c)""",
+        {"x": normal(2, 150, 9, width)},
+        {"w": normal(150, 1, kernel, kernel)},
+    ).matches_ort()
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("shape", [(1, 6, 9001), (2, 6, 3, 5000), (3, 6, 131, 77)])
 @pytest.mark.parametrize("filters, group, kernel", [(6, 6, 3), (1, 1, 4), (10, 2, 3), (19, 1, 1)])

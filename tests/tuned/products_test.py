@@ -20,13 +20,32 @@ def test_matmul(constant, seed):
         assert_close(case.session("onednn", threads).run(None, case.feeds)[0], expected)
 
 
-def test_a_rows_bits_depend_neither_on_the_batch_nor_on_the_threads():
+# With wide weights, some processors take another method for a few rows.
+@pytest.mark.parametrize("columns, few", [(90, [(1, 1), (5, 2)]), (400, [(20, 2)])])
+def test_a_rows_bits_depend_neither_on_the_batch_nor_on_the_threads(columns, few):
     x = normal(300, 700)
-    case = node("MatMul", x, normal(700, 90), constants=[1])
+    case = node("MatMul", x, normal(700, columns), constants=[1])
     whole = case.session("onednn", 1).run(None, case.feeds)[0]
-    for rows, threads in [(1, 1), (5, 2), (50, 3), (300, 7)]:
+    for rows, threads in [*few, (50, 3), (300, 7)]:
         part = case.session("onednn", threads).run(None, {"x0": x[:rows]})[0]
         np.testing.assert_array_equal(part, whole[:rows])
+
+
+def test_a_wide_product_has_its_epilogue_in_rows_of_every_kind():
+    x = normal(45, 1300)
+    x[::4] = np.eye(1300)[:12]
+    x[7] = 0
+    graph(
+        "m = MatMul(x, w) b = Add(m, bias) s = Add(b, z) y = Relu(s)",
+        {"x": x, "z": normal(45, 150)},
+        {"w": normal(1300, 150, scale=0.03), "bias": normal(150)},
+    ).matches_ort()
+
+
+def test_one_hot_rows_pick_weights_exactly():
+    weights = normal(200, 300)
+    case = node("MatMul", np.eye(200, dtype=np.float32), weights, constants=[1])
+    case.expect(weights, tolerance=0)
 
 
 HEADS = """qt = Transpose<perm = [0, 2, 1, 3]>(q) kt = Transpose<perm = [0, 2, 3, 1]>(k)

@@ -56,10 +56,11 @@ HWY_INLINE Ints BroadcastWord(const uint8_t* bytes) {
   return hn::BitCast(kInts, hn::Set(kFloats, word));
 }
 
-template <int kRows, bool kQuads>
+// Sums the first `kUsed` vectors of the panel.
+template <int kRows, bool kQuads, int kUsed>
 HWY_INLINE void SumPlainTile(Tile& tile) {
   constexpr int kStepBytes = kPanelWidth * (kQuads ? 4 : 2);
-  Ints sums[kRows][kVectors];
+  Ints sums[kRows][kUsed];
   for (auto& row : sums) {
     for (Ints& sum : row) sum = hn::Zero(kInts);
   }
@@ -72,8 +73,8 @@ HWY_INLINE void SumPlainTile(Tile& tile) {
     HWY_UNROLL(kRows)
     for (int row = 0; row < kRows; ++row) {
       const Ints input = BroadcastWord(x + row * x_stride);
-      HWY_UNROLL(kVectors)
-      for (int v = 0; v < kVectors; ++v) {
+      HWY_UNROLL(kUsed)
+      for (int v = 0; v < kUsed; ++v) {
         if constexpr (kQuads) {
           sums[row][v] = hn::SumOfMulQuadAccumulate(
               kInts, hn::BitCast(kUnsigned, input),
@@ -97,8 +98,8 @@ HWY_INLINE void SumPlainTile(Tile& tile) {
   int32_t* const out = tile.sums;
   HWY_UNROLL(kRows)
   for (int row = 0; row < kRows; ++row) {
-    HWY_UNROLL(kVectors)
-    for (int v = 0; v < kVectors; ++v)
+    HWY_UNROLL(kUsed)
+    for (int v = 0; v < kUsed; ++v)
       hn::Store(sums[row][v], kInts, out + row * kStripWidth + v * kLanes);
   }
 }
@@ -202,7 +203,7 @@ HWY_INLINE void SumRunRow(const Tile& tile) {
 }
 
 // Sums `count` tiles, one below the other, and moves past them.
-template <int kRows, IntegerMethod kMethod>
+template <int kRows, IntegerMethod kMethod, int kUsed = kVectors>
 HWY_NOINLINE void SumTiles(int64_t count, Tile& position) {
   Tile tile = position;
   for (; count > 0; --count, tile.x += kRows * tile.x_stride,
@@ -212,7 +213,7 @@ HWY_NOINLINE void SumTiles(int64_t count, Tile& position) {
     } else if constexpr (kMethod == IntegerMethod::kRuns) {
       SumRunTile<kRows>(tile);
     } else {
-      SumPlainTile<kRows, kMethod == IntegerMethod::kQuads>(tile);
+      SumPlainTile<kRows, kMethod == IntegerMethod::kQuads, kUsed>(tile);
     }
   }
   position = tile;
@@ -221,10 +222,16 @@ HWY_NOINLINE void SumTiles(int64_t count, Tile& position) {
 using TileFunction = void (*)(int64_t count, Tile& position);
 
 template <int kRows = kIntegerTileRows>
-TileFunction ChooseTiles(IntegerMethod method, int64_t rows) {
+TileFunction ChooseTiles(IntegerMethod method, int64_t rows, int64_t columns) {
   using enum IntegerMethod;
   if constexpr (kRows > 1) {
-    if (rows < kRows) return ChooseTiles<kRows - 1>(method, rows);
+    if (rows < kRows) return ChooseTiles<kRows - 1>(method, rows, columns);
+  }
+  if constexpr (HWY_TARGET <= HWY_AVX3_DL) {
+    if (method == kQuads && columns <= 3 * kLanes)
+      return columns <= kLanes       ? SumTiles<kRows, kQuads, 1>
+             : columns <= 2 * kLanes ? SumTiles<kRows, kQuads, 2>
+                                     : SumTiles<kRows, kQuads, 3>;
   }
   return method == kRuns    ? SumTiles<kRows, kRuns>
          : method == kQuads ? SumTiles<kRows, kQuads>
@@ -369,8 +376,7 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
   // Tiles of nearly one height, since a very low one is slow.
   const int64_t tiles = CeilDiv(rows, kIntegerTileRows);
   const int64_t tall_tiles = rows % tiles;
-  const TileFunction sum_tall = ChooseTiles(weights.method(), rows / tiles + 1);
-  const TileFunction sum_low = ChooseTiles(weights.method(), rows / tiles);
+  const int64_t height = rows / tiles;
   for (int64_t first = columns.begin; first < columns.end;
        first += kStripWidth) {
     const IndexRange strip = {first,
@@ -387,8 +393,10 @@ void MultiplyRows(const ByteRows& x, const IntegerWeights& weights,
                    sums + (column - first),
                    reinterpret_cast<uintptr_t>(
                        next.starts != nullptr ? next.starts : next.steps)};
-      if (tall_tiles > 0) sum_tall(tall_tiles, tile);
-      sum_low(tiles - tall_tiles, tile);
+      const int64_t width = strip.end - column;
+      if (tall_tiles > 0)
+        ChooseTiles(weights.method(), height + 1, width)(tall_tiles, tile);
+      ChooseTiles(weights.method(), height, width)(tiles - tall_tiles, tile);
     }
     const SumBlock block = {sums, kStripWidth, x.rows, strip};
     if (epilogue.row_factors != nullptr)
