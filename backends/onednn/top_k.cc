@@ -56,11 +56,18 @@ class Selector {
       return candidate;
     };
     for (int64_t i = 0; i < k; ++i) best[i] = insert(i, i);
-    const auto next = [&](int64_t i) {
-      return NextThatMayBeat(x, {i, length}, stride,
-                             x[Position(best[k - 1]) * stride], largest);
-    };
-    for (int64_t i = next(k); i < length; i = next(i + 1)) insert(i, k);
+    T bar = x[Position(best[k - 1]) * stride];
+    for (int64_t i = k; i < length; ++i) {
+      // Early on, better elements are too frequent to search for.
+      if (i > kBlock * k) {
+        i = NextThatMayBeat(x, {i, length}, stride, bar, largest);
+        if (i == length) return;
+      } else if (largest ? x[i * stride] <= bar : x[i * stride] >= bar) {
+        continue;
+      }
+      insert(i, k);
+      bar = x[Position(best[k - 1]) * stride];
+    }
   }
 
   // Collects better elements, and drops all but k whenever the buffer fills.

@@ -71,8 +71,12 @@ Value Value::Sequence(ValueType item_type, std::vector<Value> items) {
 Value Value::Map(Tensor keys, Tensor values) {
   Value value;
   value.kind_ = Kind::kMap;
-  value.items_ = std::make_shared<const std::vector<Value>>(
-      std::vector<Value>{std::move(keys), std::move(values)});
+  // An initialiser list would copy them.
+  std::vector<Value> items;
+  items.reserve(2);
+  items.emplace_back(std::move(keys));
+  items.emplace_back(std::move(values));
+  value.items_ = std::make_shared<const std::vector<Value>>(std::move(items));
   return value;
 }
 
