@@ -70,7 +70,8 @@ Winograd::Winograd(const Plane& plane, int threads) {
   threads_ = UsefulThreads(static_cast<double>(tiles_) * layout.positions() *
                                layout.depth * layout.filters / 2,
                            threads);
-  blocks_ = CeilDiv(tiles_, kMostTiles);
+  // Processors with AVX-512 have twice the cache.
+ blocks_ = CeilDiv(tiles_, (VectorFloats() >= 16 ? 2 : 1) * kMostTiles);
   const int64_t balanced = RoundUp(blocks_, threads_);
   shares_inputs_ = threads_ > 1 && tiles_ / balanced < kLeastTiles &&
                    layout.filters >= threads_ * PanelWidth();
