@@ -1,4 +1,5 @@
-// Channels-last convolution with one filter per channel.
+// Channels-last convolution with one filter per channel, which reads that
+// channel or its small group.
 
 #include <algorithm>
 #include <functional>
@@ -41,18 +42,20 @@ IndexRange Intersect(IndexRange a, IndexRange b) {
 
 class Depthwise {
  public:
-  Depthwise(const Plane& plane, int threads)
-      : plane_(plane),
-        slides_(CanSlide(plane.width)),
-        rows_(StretchesOf(plane.height)),
-        columns_(StretchesOf(plane.width)) {
+  Depthwise(const ConvGeometry& geometry, int threads)
+      : plane_(geometry),
+        group_width_(geometry.input_channels / geometry.group),
+        slides_(CanSlide(plane_.width, group_width_)),
+        rows_(StretchesOf(plane_.height)),
+        columns_(StretchesOf(plane_.width)) {
+    const Plane& plane = plane_;
     constexpr int64_t kBandFloats = 32 << 10;
     constexpr int64_t kWindowFloats = 5 << 10;
     constexpr int64_t kChannelUnit = 32;
     const int64_t channels = plane.input_channels;
-    threads_ = UsefulThreads(
-        4.0 * plane.batch * plane.output_pixels() * plane.taps() * channels,
-        threads);
+    threads_ = UsefulThreads(4.0 * plane.batch * plane.output_pixels() *
+                                 plane.taps() * group_width_ * channels,
+                             threads);
     // Bands of rows, or of columns if there is one row, that stay in the cache
     // for the epilogue.
     const int64_t lines =
@@ -102,15 +105,17 @@ class Depthwise {
       const int64_t row = (at - first) / width;
       const IndexRange rows = {
           row, row + (columns.size() < width ? 1 : left / width)};
-      DepthwiseRegion region{&plane_,
-                             context.input(0).data<float>() +
-                                 image * plane_.input_pixels() * channels,
-                             weights,
-                             context.has_input(2)
-                                 ? BiasOf(context)
-                                 : weights + plane_.taps() * channels,
-                             tail.finish(),
-                             tail.raw() + first * channels};
+      DepthwiseRegion region{
+          &plane_,
+          context.input(0).data<float>() +
+              image * plane_.input_pixels() * channels,
+          group_width_,
+          weights,
+          context.has_input(2)
+              ? BiasOf(context)
+              : weights + plane_.taps() * group_width_ * channels,
+          tail.finish(),
+          tail.raw() + first * channels};
       if (region.finish.residual != nullptr)
         region.finish.residual += first * channels;
       for (int64_t channel = 0; channel < channels; channel += channel_step_) {
@@ -144,6 +149,7 @@ class Depthwise {
   }
 
   Plane plane_;
+  int64_t group_width_;
   bool slides_;
   std::vector<Stretch> rows_;
   std::vector<Stretch> columns_;
@@ -160,7 +166,7 @@ absl::StatusOr<Step> PrepareDepthwise(const ChannelsLastConvOp& op,
   const Epilogue epilogue(op.epilogue, context, shape);
   return Step{.run =
                   [weights, epilogue,
-                   depthwise = Depthwise(Plane(geometry), context.threads())](
+                   depthwise = Depthwise(geometry, context.threads())](
                       RunContext& context) {
                     const Epilogue::Run tail = epilogue.Begin(context);
                     depthwise.Run(context, weights, tail);
@@ -174,12 +180,13 @@ absl::StatusOr<Step> PrepareDepthwise(const ChannelsLastConvOp& op,
 std::optional<RowStep> PrepareDepthwiseRows(const ChannelsLastConvOp& op,
                                             const float* weights,
                                             const PrepareContext& context) {
-  const Plane plane(*op.Geometry(context));
+  const ConvGeometry geometry = *op.Geometry(context);
+  const Plane plane(geometry);
   const Epilogue epilogue(op.epilogue, context, *op.RawShape(context));
   const std::optional<uint64_t> row_inputs = epilogue.RowInputs(context);
   if (!row_inputs) return std::nullopt;
   return RowStep{.run =
-                     [weights, epilogue, depthwise = Depthwise(plane, 1)](
+                     [weights, epilogue, depthwise = Depthwise(geometry, 1)](
                          const RunContext& context, IndexRange pixels) {
                        depthwise.RunPixels(context, weights,
                                            epilogue.Begin(context), pixels);
@@ -193,17 +200,28 @@ absl::StatusOr<Kernel> CreateDepthwise(const ChannelsLastConvOp& op,
                                        const KernelRequest& request) {
   const Tensor& filters = *request.constant(1);
   const int64_t channels = filters.dim(0);
-  if (op.conv.group != channels || channels == 1 || filters.dim(1) != 1 ||
-      filters.rank() > 4)
+  const int64_t group_width = filters.dim(1);
+  const auto last = [](const Shape& values) {
+    return values.empty() ? 1 : values.back();
+  };
+  const WindowAxis width = {.kernel = filters.dim(-1),
+                            .stride = last(op.conv.window.strides),
+                            .dilation = last(op.conv.window.dilations)};
+  if (op.conv.group == 1 ||
+      SaturatingMul(op.conv.group, group_width) != channels ||
+      filters.rank() > 4 || (group_width > 1 && !CanSlide(width, group_width)))
     return Unsupported("it is not depthwise");
-  const int64_t taps = filters.size() / channels;
+  const int64_t depth = filters.size() / channels;
+  const int64_t taps = depth / group_width;
   ABSL_ASSIGN_OR_RETURN(
-      Tensor weights, Tensor::Allocate(DataType::kFloat, {taps + 1, channels}));
+      Tensor weights,
+      Tensor::Allocate(DataType::kFloat, {depth + 1, channels}));
   // A last row of zeros stands for a missing bias.
-  std::fill_n(weights.mutable_data<float>() + taps * channels, channels, 0.0f);
+  std::fill_n(weights.mutable_data<float>() + depth * channels, channels, 0.0f);
   for (int64_t i = 0; i < filters.size(); ++i)
-    weights.mutable_data<float>()[i % taps * channels + i / taps] =
-        filters.data<float>()[i];
+    weights.mutable_data<float>()[(i % taps * group_width + i % depth / taps) *
+                                      channels +
+                                  i / depth] = filters.data<float>()[i];
   return Kernel{
       .prepare =
           [&op, weights](const PrepareContext& context) {

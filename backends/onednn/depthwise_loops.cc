@@ -100,7 +100,7 @@ HWY_NOINLINE void ConvolveGroup(const DepthwiseRegion& region,
 }
 
 // Up to kSlidingPixels columns of the region, from `column` on.
-template <int Taps, int Stride, bool Full>
+template <int Taps, int Stride, bool Grouped, bool Full>
 HWY_NOINLINE void SlideDown(const DepthwiseRegion& region, int64_t column) {
   constexpr int kInputs = (kSlidingPixels - 1) * Stride + Taps;
   const WindowAxis height = region.plane->height;
@@ -109,6 +109,9 @@ HWY_NOINLINE void SlideDown(const DepthwiseRegion& region, int64_t column) {
   const int64_t row_step = height.dilation * width.input * stride;
   const int64_t pixels = Full ? kSlidingPixels : region.columns.end - column;
   const int64_t left = width.At(column, 0);
+  const int64_t members = Grouped ? region.group_width : 1;
+  const hn::RebindToSigned<FloatTag> ints;
+  const auto group_starts = hn::And(hn::Iota(ints, 0), hn::Set(ints, -members));
   // A bit for each input that exists and is needed.
   uint32_t inside = 0;
   for (int j = 0; j < (pixels - 1) * Stride + Taps; ++j)
@@ -123,26 +126,33 @@ HWY_NOINLINE void SlideDown(const DepthwiseRegion& region, int64_t column) {
           const int64_t channel = region.channels.begin + lane;
           Floats sums[kSlidingPixels];
           for (Floats& sum : sums) sum = LoadUpTo(region.bias + channel, count);
-          const float* weight =
-              region.weights + taps.begin * Taps * stride + channel;
-          for (int64_t i = 0; i < taps.size(); ++i) {
-            Floats weights[Taps];
-            Unrolled<Taps>([&](int tap) HWY_ATTR {
-              weights[tap] = LoadUpTo(weight, count);
-              Advance(weight, stride);
-            });
-            const float* pixel = region.x + window + i * row_step + channel;
-            Unrolled<kInputs>([&](int j) HWY_ATTR {
-              if (HWY_LIKELY(inside >> j & 1)) {
-                const Floats value = LoadUpTo(pixel, count);
-                Unrolled<kSlidingPixels>([&](int p) HWY_ATTR {
-                  const int tap = j - p * Stride;
-                  if (tap >= 0 && tap < Taps)
-                    sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
-                });
-              }
-              Advance(pixel, stride);
-            });
+          for (int64_t member = 0; member < members; ++member) {
+            // Each lane takes this member of its group.
+            const auto sources = hn::IndicesFromVec(
+                FloatTag(), group_starts + hn::Set(ints, member));
+            const float* weight =
+                region.weights +
+                (taps.begin * Taps * members + member) * stride + channel;
+            for (int64_t i = 0; i < taps.size(); ++i) {
+              Floats weights[Taps];
+              Unrolled<Taps>([&](int tap) HWY_ATTR {
+                weights[tap] = LoadUpTo(weight, count);
+                Advance(weight, members * stride);
+              });
+              const float* pixel = region.x + window + i * row_step + channel;
+              Unrolled<kInputs>([&](int j) HWY_ATTR {
+                if (HWY_LIKELY(inside >> j & 1)) {
+                  Floats value = LoadUpTo(pixel, count);
+                  if (Grouped) value = hn::TableLookupLanes(value, sources);
+                  Unrolled<kSlidingPixels>([&](int p) HWY_ATTR {
+                    const int tap = j - p * Stride;
+                    if (tap >= 0 && tap < Taps)
+                      sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
+                  });
+                }
+                Advance(pixel, stride);
+              });
+            }
           }
           FinishSums(region,
                      [&](auto body) __attribute__((always_inline)) HWY_ATTR {
@@ -155,14 +165,14 @@ HWY_NOINLINE void SlideDown(const DepthwiseRegion& region, int64_t column) {
   }
 }
 
-template <int Taps, int Stride>
+template <int Taps, int Stride, bool Grouped = false>
 void Slide(const DepthwiseRegion& region) {
   int64_t column = region.columns.begin;
   for (; column + kSlidingPixels <= region.columns.end;
        column += kSlidingPixels)
-    SlideDown<Taps, Stride, true>(region, column);
+    SlideDown<Taps, Stride, Grouped, true>(region, column);
   if (column < region.columns.end)
-    SlideDown<Taps, Stride, false>(region, column);
+    SlideDown<Taps, Stride, Grouped, false>(region, column);
 }
 
 }  // namespace
@@ -172,6 +182,8 @@ void SlideOverRegionHere(const DepthwiseRegion& region) {
                                                     {Slide<5, 1>, Slide<5, 2>},
                                                     {Slide<7, 1>, Slide<7, 2>}};
   const WindowAxis& width = region.plane->width;
+  if (region.group_width > 1)
+    return (width.stride == 1 ? Slide<3, 1, true> : Slide<3, 2, true>)(region);
   kSlides[width.kernel / 2 - 1][width.stride - 1](region);
 }
 
@@ -217,7 +229,11 @@ void ConvolveRegion(const DepthwiseRegion& region) {
   HWY_DYNAMIC_DISPATCH(ConvolveRegionHere)(region);
 }
 
-bool CanSlide(const WindowAxis& width) {
+bool CanSlide(const WindowAxis& width, int64_t group_width) {
+  // Whole groups must fill a vector. oneDNN does well on those of 16.
+  if (group_width > 1 && (width.kernel != 3 || group_width > 8 ||
+                          VectorFloats() % group_width != 0))
+    return false;
   return (width.kernel == 3 || width.kernel == 5 || width.kernel == 7) &&
          width.stride <= 2 && width.dilation == 1;
 }

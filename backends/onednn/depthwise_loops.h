@@ -12,7 +12,9 @@ namespace ortolan::onednn {
 struct DepthwiseRegion {
   const Plane* plane;
   const float* x;
-  // [taps][channels].
+  // Each output channel reads this many inputs. Over 1 only where CanSlide.
+  int64_t group_width;
+  // [taps][group_width][channels].
   const float* weights;
   const float* bias;
   Finish finish;
@@ -30,7 +32,7 @@ void ConvolveRegion(const DepthwiseRegion& region);
 // For the usual windows, which overlap: loads each input once for all the
 // outputs in a row that read it. The region may include padding.
 inline constexpr int kSlidingPixels = 7;
-bool CanSlide(const WindowAxis& width);
+bool CanSlide(const WindowAxis& width, int64_t group_width);
 void SlideOverRegion(const DepthwiseRegion& region);
 
 }  // namespace ortolan::onednn

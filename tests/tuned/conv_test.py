@@ -55,15 +55,15 @@ def test_winograd_on_few_tiles(size, channels, filters):
     ).matches_ort()
 
 
-@pytest.mark.parametrize("kernel", [3, 5, 7])
+@pytest.mark.parametrize("kernel, members", [(3, 1), (5, 1), (7, 1), (3, 2), (3, 4), (3, 8)])
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("width, pad", [(7, 0), (1, 3), (14, 1), (31, 8)])
-def test_depthwise_windows_slide_over_any_padding(kernel, stride, width, pad):
+def test_depthwise_windows_slide_over_any_padding(kernel, members, stride, width, pad):
     graph(
-        f"""c = Conv<group = 150, strides = [{stride}, {stride}], pads = {[pad] * 4}>(x, w)
+        f"""c = Conv<group = {152 // members}, strides = [{stride}, {stride}], pads = {[pad] * 4}>(x, w)
         y = Relu(c)""",
-        {"x": normal(2, 150, 9, width)},
-        {"w": normal(150, 1, kernel, kernel)},
+        {"x": normal(2, 152, 9, width)},
+        {"w": normal(152, members, kernel, kernel)},
     ).matches_ort()
 
 
