@@ -20,6 +20,20 @@ absl::Status RunShape(const ShapeOp& op, RunContext& context) {
   return absl::OkStatus();
 }
 
+absl::Status RunDimensions(const DimensionsOp& op, RunContext& context) {
+  int64_t* next = context.output(0).mutable_data<int64_t>();
+  for (const DimensionsOp::Part& part : op.parts) {
+    if (part.input < 0) {
+      *next++ = part.constant;
+      continue;
+    }
+    const IndexRange axes = part.axes.Axes(context.rank(part.input));
+    next = std::copy_n(context.shape(part.input).begin() + axes.begin,
+                       axes.size(), next);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunSize(const SizeOp& /*op*/, RunContext& context) {
   *context.output(0).mutable_data<int64_t>() = context.input(0).size();
   return absl::OkStatus();
@@ -99,6 +113,7 @@ absl::Status RunEye(const EyeOp& op, RunContext& context) {
 
 void AddGeneratorKernels(KernelTable& table) {
   table.Add(CreateConstantOfShape);
+  table.Add(RunDimensions);
   table.Add(RunEye);
   table.Add(RunRange);
   table.Add(RunShape);

@@ -1,9 +1,11 @@
 #include "runtime/exec/plan.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/algorithm/container.h"
 #include "absl/base/config.h"
+#include "absl/base/prefetch.h"
 #include "absl/container/flat_hash_map.h"
 #include "runtime/base/memory.h"
 #include "runtime/exec/memory_planner.h"
@@ -22,11 +24,31 @@ constexpr bool kUseArena = true;
 // Results up to this size are computed once per plan if they can be.
 constexpr int64_t kMaxFoldedElements = 1024;
 
+// Whether a step would be prepared alike for both.
+bool Alike(const Value& a, const Value& b, bool known) {
+  const Tensor& x = a.tensor();
+  const Tensor& y = b.tensor();
+  if (a.kind() != b.kind() || x.shape() != y.shape()) return false;
+  return !known || (a.is_tensor() && x.type() != DataType::kString &&
+                    (x.size() == 0 ||
+                     std::memcmp(x.data(), y.data(), x.byte_size()) == 0));
+}
+
 class Planner {
  public:
   Planner(const Program& program, const Segment& segment,
-          absl::Span<Value> slots)
-      : program_(program), segment_(segment), slots_(slots) {}
+          absl::Span<Value> slots, Plan before = {})
+      : program_(program),
+        segment_(segment),
+        slots_(slots),
+        before_(std::move(before)) {
+    for (const auto& [tensor, offset] : before_.arena_offsets)
+      tensor->Rebind(nullptr);
+    // They stay where they are, since the steps that are kept may point to
+    // them.
+    plan_->locals = std::move(before_.locals);
+    plan_->positions = std::move(before_.positions);
+  }
 
   absl::StatusOr<std::unique_ptr<Plan>> Run() && {
     size_t count = segment_.entries.size();
@@ -34,12 +56,19 @@ class Planner {
       count += program_.instructions[i].node.outputs.size();
     plan_->locals.reserve(count);
     locals_.reserve(count);
-    positions_.reserve(count);
+    plan_->positions.reserve(count);
     plan_->actions.reserve(segment_.end - segment_.begin);
 
     for (const Segment::Entry& entry : segment_.entries)
       ABSL_RETURN_IF_ERROR(Enter(entry));
     for (int i = segment_.begin; i < segment_.end; ++i) {
+      // The last run has usually pushed the program out of the cache.
+      constexpr int kAhead = 8;
+      const Node& later =
+          program_.instructions[std::min(i + kAhead, segment_.end - 1)].node;
+      absl::PrefetchToLocalCache(later.inputs.data());
+      absl::PrefetchToLocalCache(later.outputs.data());
+      absl::PrefetchToLocalCache(later.op.get());
       const Instruction& instruction = program_.instructions[i];
       const absl::Status status =
           CatchExceptions([&] { return Prepare(instruction); });
@@ -51,6 +80,11 @@ class Planner {
     ConnectChains();
     PlaceReleases();
     plan_->actions.shrink_to_fit();
+    plan_->known.reserve(count);
+    for (const Local& local : locals_) {
+      plan_->known.push_back(local.home == Home::kKnown);
+      plan_->changed_locals += local.changed;
+    }
     constexpr size_t kBytesPerAction = 2 * sizeof(Plan::Action);
     plan_->retained_bytes += sizeof(Plan) + count * sizeof(Value) +
                              plan_->actions.size() * kBytesPerAction;
@@ -71,6 +105,8 @@ class Planner {
     int output_index;
     // The last turn in which a chain reads it.
     int chained_use = -1;
+    // From the plan that this one is made of.
+    bool changed = true;
   };
 
   // Its actions are those from `first` to `last` that have steps.
@@ -80,12 +116,38 @@ class Planner {
     size_t last;
   };
 
-  Value& AddLocal(ValueId id, Value value, Home home) {
+  bool remaking() const { return !before_.known.empty(); }
+
+  // The value is that of the plan before, or else empty.
+  Value& AddLocal(ValueId id, Home home) {
     const int position = static_cast<int>(locals_.size());
-    positions_[id] = position;
     locals_.push_back({id, home, position, program_.values[id].last_use,
                        program_.values[id].output_index});
-    return plan_->locals.emplace_back(std::move(value));
+    if (remaking()) return plan_->locals[position];
+    plan_->positions[id] = position;
+    return plan_->locals.emplace_back();
+  }
+
+  // Leaves `value` alone if the plan before had its like.
+  void Update(Value& value, Value fresh, bool known) {
+    Local& local = *Find(&value);
+    local.changed = !remaking() ||
+                    before_.known[&local - locals_.data()] != known ||
+                    !Alike(value, fresh, known);
+    if (local.changed) value = std::move(fresh);
+  }
+
+  // Has no `run` if the plan before has none to give.
+  Step TakeStepBefore(const Instruction& instruction) {
+    for (size_t& i = next_action_before_;
+         i < before_.actions.size() &&
+         before_.actions[i].instruction <= &instruction;
+         ++i) {
+      Plan::Action& action = before_.actions[i];
+      if (action.instruction == &instruction && action.chained_types.empty())
+        return std::move(action.step);
+    }
+    return {};
   }
 
   // Null for constants and omitted operands.
@@ -102,46 +164,81 @@ class Planner {
     if (entry.by_value) {
       ABSL_ASSIGN_OR_RETURN(Value copy, value.Clone());
       plan_->retained_bytes += 2 * copy.tensor().byte_size();
-      AddLocal(entry.value, std::move(copy), Home::kKnown);
+      Update(AddLocal(entry.value, Home::kKnown), std::move(copy), true);
     } else {
       const Tensor& tensor = value.tensor();
-      AddLocal(entry.value,
-               value.is_tensor()
-                   ? Tensor(tensor.type(), tensor.shape(), nullptr)
-                   : Value(),
-               Home::kSlot);
+      Update(AddLocal(entry.value, Home::kSlot),
+             value.is_tensor() ? Tensor(tensor.type(), tensor.shape(), nullptr)
+                               : Value(),
+             false);
     }
     return absl::OkStatus();
+  }
+
+  // Gives the outputs their shapes and, if it returns true, their elements.
+  absl::StatusOr<bool> Resolve(const Plan::Action& action) {
+    const Instruction& instruction = *action.instruction;
+    const Node& node = instruction.node;
+    absl::InlinedVector<Value, 1> fresh(node.outputs.size());
+    absl::InlinedVector<Value*, 1> outputs(node.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] == kNoValue) continue;
+      fresh[i] = UnshapedOutput(program_.values[node.outputs[i]].type);
+      outputs[i] = &fresh[i];
+    }
+    InferContext context(absl::MakeSpan(action.inputs)
+                             .first(node.inputs.size() - node.num_captures),
+                         outputs);
+    ABSL_RETURN_IF_ERROR(node.op->Infer(context));
+    const bool folds =
+        instruction.decides_shapes || WorthFolding(action, outputs);
+    if (folds)
+      ABSL_RETURN_IF_ERROR(Evaluate(instruction.traits,
+                                    instruction.chosen.kernel, action.inputs,
+                                    outputs, program_.threads));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i] != nullptr)
+        Update(*action.outputs[i], std::move(fresh[i]), folds);
+    }
+    return folds;
   }
 
   absl::Status Prepare(const Instruction& instruction) {
     const Node& node = instruction.node;
     const OpTraits& traits = instruction.traits;
     Plan::Action action{.instruction = &instruction};
+    bool unchanged = remaking();
     for (ValueId id : node.inputs) {
-      const bool constant =
-          id != kNoValue && !program_.values[id].constant.is_none();
-      action.inputs.push_back(id == kNoValue ? nullptr
-                              : constant     ? &program_.values[id].constant
-                                         : &plan_->locals[positions_.at(id)]);
+      if (id == kNoValue || !program_.values[id].constant.is_none()) {
+        action.inputs.push_back(id == kNoValue ? nullptr
+                                               : &program_.values[id].constant);
+        continue;
+      }
+      const int position = plan_->positions.at(id);
+      action.inputs.push_back(&plan_->locals[position]);
+      unchanged &= !locals_[position].changed;
     }
+    bool folded = false;
     for (ValueId id : node.outputs) {
       if (id == kNoValue) {
         action.outputs.push_back(nullptr);
         continue;
       }
-      const ValueType type = program_.values[id].type;
-      const bool fits_arena = kUseArena && !traits.late_outputs &&
-                              type.element != DataType::kString;
-      action.outputs.push_back(&AddLocal(
-          id, UnshapedOutput(type), fits_arena ? Home::kArena : Home::kSlot));
+      const bool fits_arena =
+          kUseArena && !traits.late_outputs &&
+          program_.values[id].type.element != DataType::kString;
+      action.outputs.push_back(
+          &AddLocal(id, fits_arena ? Home::kArena : Home::kSlot));
+      locals_.back().changed = false;
+      folded = unchanged && before_.known[locals_.size() - 1];
     }
-    InferContext context(absl::MakeSpan(action.inputs)
-                             .first(node.inputs.size() - node.num_captures),
-                         action.outputs);
-    ABSL_RETURN_IF_ERROR(node.op->Infer(context));
-
-    if (instruction.decides_shapes || WorthFolding(action)) return Fold(action);
+    if (!unchanged) {
+      ABSL_ASSIGN_OR_RETURN(folded, Resolve(action));
+    }
+    if (folded) {
+      KeepFolded(action);
+      return absl::OkStatus();
+    }
     for (const Value* input : action.inputs) {
       if (!traits.keeps_inputs || Find(input) == nullptr) continue;
       Home& home = locals_[Find(input)->root].home;
@@ -158,9 +255,16 @@ class Planner {
         if (output != nullptr)
           ABSL_RETURN_IF_ERROR(CheckFitsInMemory(output->tensor().byte_size()));
       }
-      ABSL_ASSIGN_OR_RETURN(action.step,
-                            instruction.chosen.kernel.prepare(
-                                PrepareContext(context, program_.threads)));
+      if (unchanged) action.step = TakeStepBefore(instruction);
+      if (!action.step.run) {
+        const Operands operands(
+            absl::MakeSpan(action.inputs)
+                .first(node.inputs.size() - node.num_captures),
+            action.outputs);
+        ABSL_ASSIGN_OR_RETURN(action.step,
+                              instruction.chosen.kernel.prepare(
+                                  PrepareContext(operands, program_.threads)));
+      }
       largest_.scratch_bytes =
           std::max(largest_.scratch_bytes, action.step.scratch_bytes);
       largest_.thread_scratch_bytes = std::max(
@@ -287,7 +391,8 @@ class Planner {
     }
   }
 
-  bool WorthFolding(const Plan::Action& action) {
+  bool WorthFolding(const Plan::Action& action,
+                    absl::Span<Value* const> outputs) {
     const OpTraits& traits = action.instruction->traits;
     const auto known = [this](const Value* value) {
       return Find(value) == nullptr || Find(value)->home == Home::kKnown;
@@ -300,14 +405,11 @@ class Planner {
         !action.instruction->subprograms.empty())
       return false;
     return traits.reads_only_shapes || (absl::c_all_of(action.inputs, known) &&
-                                        absl::c_all_of(action.outputs, small));
+                                        absl::c_all_of(outputs, small));
   }
 
-  absl::Status Fold(const Plan::Action& action) {
+  void KeepFolded(const Plan::Action& action) {
     const Instruction& instruction = *action.instruction;
-    ABSL_RETURN_IF_ERROR(Evaluate(instruction.traits, instruction.chosen.kernel,
-                                  action.inputs, action.outputs,
-                                  program_.threads));
     for (Value* output : action.outputs) {
       if (output == nullptr) continue;
       Local& local = *Find(output);
@@ -319,7 +421,6 @@ class Planner {
       if (local.last_use >= segment_.end)
         plan_->exports.emplace_back(&slots_[local.id], output);
     }
-    return absl::OkStatus();
   }
 
   absl::Status PlaceInArena() {
@@ -403,7 +504,9 @@ class Planner {
   std::vector<Chain> chains_;
   // Asks for as much scratch memory of each kind as any step does.
   Step largest_;
-  absl::flat_hash_map<ValueId, int> positions_;
+  // Empty, unless the plan is made of this one.
+  Plan before_;
+  size_t next_action_before_ = 0;
 };
 
 }  // namespace
@@ -416,8 +519,23 @@ void Plan::Bind(std::byte* arena) {
 
 absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program,
                                                const Segment& segment,
-                                               absl::Span<Value> slots) {
-  return Planner(program, segment, slots).Run();
+                                               absl::Span<Value> slots,
+                                               const Plan* before) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan,
+                        Planner(program, segment, slots).Run());
+  for (size_t i = 0; before != nullptr && i < plan->locals.size(); ++i) {
+    plan->changed_locals -=
+        plan->known[i] == before->known[i] &&
+        Alike(plan->locals[i], before->locals[i], plan->known[i]);
+  }
+  return plan;
+}
+
+absl::StatusOr<std::unique_ptr<Plan>> RemakePlan(const Program& program,
+                                                 const Segment& segment,
+                                                 absl::Span<Value> slots,
+                                                 Plan before) {
+  return Planner(program, segment, slots, std::move(before)).Run();
 }
 
 }  // namespace ortolan

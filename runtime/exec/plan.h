@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "runtime/exec/evaluate.h"
@@ -59,16 +60,30 @@ struct Plan {
 
   // Never grows once there are pointers into it.
   std::vector<Value> locals;
+  // Whether each was computed while planning.
+  std::vector<bool> known;
+  // Where each of the program's values is among them.
+  absl::flat_hash_map<ValueId, int> positions;
+  // How many differ from those of the plan before.
+  size_t changed_locals = 0;
   std::vector<std::pair<Tensor*, size_t>> arena_offsets;
   std::byte* bound_arena = nullptr;
 };
 
 // Plans for the values now in the segment's entry slots. The plan points into
 // `slots`, and serves whenever those have the same shapes, and the same
-// elements where they enter by value.
+// elements where they enter by value. `before` may be null.
 absl::StatusOr<std::unique_ptr<Plan>> MakePlan(const Program& program,
                                                const Segment& segment,
-                                               absl::Span<Value> slots);
+                                               absl::Span<Value> slots,
+                                               const Plan* before);
+
+// The same, made of an earlier plan for the segment. Only the instructions
+// whose inputs have changed are inferred and prepared again.
+absl::StatusOr<std::unique_ptr<Plan>> RemakePlan(const Program& program,
+                                                 const Segment& segment,
+                                                 absl::Span<Value> slots,
+                                                 Plan before);
 
 }  // namespace ortolan
 

@@ -34,6 +34,7 @@ void PlanCache::BuildKey(size_t segment) {
 absl::StatusOr<Plan*> PlanCache::Get(size_t segment) {
   BuildKey(segment);
   SegmentPlans& plans = segments_[segment];
+  const bool drifting = std::exchange(plans.drifting, false);
   if (plans.latest_key == key_) return plans.latest.get();
 
   std::unique_ptr<Plan> plan;
@@ -41,8 +42,14 @@ absl::StatusOr<Plan*> PlanCache::Get(size_t segment) {
     plan = std::move(found.mapped());
     earlier_bytes_ -= plan->retained_bytes;
   } else {
+    const Segment& which = program_.segments[segment];
+    if (drifting) plans.latest_key.clear();
     ABSL_ASSIGN_OR_RETURN(
-        plan, MakePlan(program_, program_.segments[segment], slots_));
+        plan, drifting
+                  ? RemakePlan(program_, which, slots_,
+                               std::move(*std::exchange(plans.latest, nullptr)))
+                  : MakePlan(program_, which, slots_, plans.latest.get()));
+    plans.drifting = 2 * plan->changed_locals < plan->locals.size();
   }
   std::swap(plans.latest, plan);
   std::swap(plans.latest_key, key_);

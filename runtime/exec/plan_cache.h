@@ -28,6 +28,9 @@ class PlanCache {
   struct SegmentPlans {
     std::string latest_key;
     std::unique_ptr<Plan> latest;
+    // The latest plan has run once, and was much like the one before, as in a
+    // decoder. The next is then made of it.
+    bool drifting = false;
   };
 
   void BuildKey(size_t segment);

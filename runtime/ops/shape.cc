@@ -49,6 +49,20 @@ absl::Status ShapeOp::Infer(InferContext& context) const {
   return context.SetOutput(0, {Axes(context.rank(0)).size()});
 }
 
+absl::Status DimensionsOp::Infer(InferContext& context) const {
+  int64_t length = 0;
+  for (const Part& part : parts) {
+    const int64_t count =
+        part.input < 0 ? 1 : part.axes.Axes(context.rank(part.input)).size();
+    if (part.single && count != 1)
+      return Invalid("it takes one dimension, from axis ", part.axes.start,
+                     ", of shape ", ShapeString(context.shape(part.input)),
+                     ", but finds ", count);
+    length += count;
+  }
+  return context.SetOutput(0, scalar ? Shape() : Shape{length});
+}
+
 absl::Status SizeOp::Infer(InferContext& context) const {
   return context.SetOutput(0, {});
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "runtime/base/arithmetic.h"
 #include "runtime/ir/op.h"
@@ -22,6 +23,25 @@ struct ShapeOp : Op {
 
   int64_t start = 0;
   int64_t end = std::numeric_limits<int64_t>::max();
+};
+
+// A list of constants and of its inputs' dimensions.
+struct DimensionsOp : Op {
+  struct Part {
+    // Negative for `constant`.
+    int input = -1;
+    int64_t constant = 0;
+    ShapeOp axes;
+    // There must be exactly one such axis.
+    bool single = false;
+  };
+
+  OpTraits traits() const override { return ShapeOp().traits(); }
+  absl::Status Infer(InferContext& context) const override;
+
+  std::vector<Part> parts;
+  // The output has no axes. There is then one part, which is single.
+  bool scalar = false;
 };
 
 struct SizeOp : Op {

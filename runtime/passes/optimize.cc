@@ -3,6 +3,7 @@
 #include "runtime/passes/fold_constants.h"
 #include "runtime/passes/fold_into_conv.h"
 #include "runtime/passes/fuse_activations.h"
+#include "runtime/passes/fuse_dimensions.h"
 #include "runtime/passes/fuse_layer_norm.h"
 #include "runtime/passes/merge_duplicates.h"
 #include "runtime/passes/scalarize_constants.h"
@@ -27,6 +28,10 @@ absl::Status OptimizeGraph(Graph& graph, Backend& backend,
     return folder.Fold(lowered, /*deferred=*/true);
   }));
   graph.Sort();
+  if (level == Optimization::kFull) {
+    FuseDimensions(graph);
+    graph.Sort();
+  }
   for (const Node* node : graph.nodes()) {
     for (const std::shared_ptr<Graph>& subgraph : node->subgraphs) {
       const absl::Status status =

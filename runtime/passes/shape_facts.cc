@@ -184,7 +184,9 @@ ShapeFact ShapeFacts::DeriveSelection(const Node& node) {
   if (const auto* reduce = node.As<ReduceOp>()) {
     const std::optional<Shape> axes = ConstantInts(node.input(1));
     if (reduce->keep_dims) return RankOnly(x);
-    return x.complete && axes && !axes->empty()
+    // An axis may be named twice.
+    return x.complete && axes && !axes->empty() &&
+                   NormalizeAxes(*axes, x.dims.size()).ok()
                ? OfRank(std::ssize(x.dims) - std::ssize(*axes))
                : ShapeFact();
   }

@@ -182,7 +182,10 @@ TEST(RunTest, HoldsAWeightOnceHoweverManyNodesReadIt) {
       })",
                                                     {.memory = budget});
   ASSERT_TRUE(session.ok());
-  EXPECT_EQ(budget->used(), 256 * 256 * sizeof(float));
+  // Some processors keep two more numbers for each column, and one for each
+  // row.
+  EXPECT_THAT(budget->used(), ::testing::AnyOf(256 * 256 * sizeof(float),
+                                               259 * 256 * sizeof(float)));
 }
 
 TEST(RunTest, KeepsToItsMemoryLimit) {

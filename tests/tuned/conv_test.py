@@ -212,3 +212,12 @@ def test_a_convolution_meets_a_transposed_operand_of_lower_rank(lower):
     body = f"a = Conv(x, w) c = Conv(a, w) low = {lower} y = Max(c, low)"
     feeds = {"x": normal(1, 8, 9), "z": normal(5, 8)}
     matches_reference(graph(body, feeds, {"w": normal(8, 8, 3), "first": [0]}))
+
+
+@pytest.mark.parametrize("axes", [[2, 2], [2, -2]])
+@pytest.mark.parametrize("source", ["Neg(x)", "Conv(x, w)"])
+def test_a_reduction_may_name_an_axis_twice(axes, source):
+    body = f"""a = {source} r = ReduceMean<keepdims = 0>(a, axes)
+        y = BatchNormalization(r, v, v, v, v)"""
+    constants = {"axes": axes, "v": np.abs(normal(4)), "w": normal(4, 4, 1, 1)}
+    graph(body, {"x": normal(4, 4, 4, 4)}, constants).matches_ort()
