@@ -94,7 +94,9 @@ void SumPairs(const float* panel, int64_t depth, float* pair_sums) {
 // Returns whether the panel suits the method.
 bool BalancePanel(float* panel, int64_t depth, float* scales, float* pair_sums,
                   float* powers) {
-  constexpr int kMostExponent = 100;
+  // Scaling down further could flush a column's small elements to zero.
+  constexpr int kMostExponent = 40;
+  constexpr int kLeastExponent = -100;
   float means[kPanelFloats];
   float factors[kPanelFloats];
   float zeros[kPanelFloats];
@@ -103,7 +105,7 @@ bool BalancePanel(float* panel, int64_t depth, float* scales, float* pair_sums,
     const int exponent =
         std::isfinite(means[i]) && means[i] > 0
             ? std::clamp(std::ilogb(means[i]) - std::ilogb(kBalancedMagnitude),
-                         -kMostExponent, kMostExponent)
+                         kLeastExponent, kMostExponent)
             : 0;
     factors[i] = std::ldexp(1.0f, -exponent);
     // A column of zeros gives exact zeros.
@@ -114,7 +116,7 @@ bool BalancePanel(float* panel, int64_t depth, float* scales, float* pair_sums,
   // A large input would spoil the outputs that a zero weight keeps it from.
   for (int i = 0; i < kPanelFloats; ++i) {
     if (!(means[i] * factors[i] < 4 * kBalancedMagnitude) ||
-        (means[i] > 0 && zeros[i] * 8 > depth))
+        (means[i] > 0 && zeros[i] * 4 > depth))
       return false;
   }
   return true;
@@ -129,7 +131,8 @@ namespace ortolan::onednn {
 HWY_EXPORT(BalancePanel);
 
 bool InnerProductPays(const Panels& weights) {
-  // With 16 registers, the tile is too small to gain.
+  // With 16 registers, the tile is too small to gain. Weights that ask for
+  // short sums cannot afford its rounding.
   return __builtin_cpu_is("amd") && VectorFloats() >= 16 &&
          weights.piece_depth == Panels().piece_depth && weights.depth >= 64 &&
          weights.columns >= 112;
