@@ -58,7 +58,7 @@ ORTOLAN_INLINE void Repeat(int64_t first, const Body& body) {
 // `destination` is where the first trip stores, and `kNarrowest` the size of
 // the smallest element that the body touches. With `kAnyOrder`, a long loop
 // runs its two halves side by side, since two streams get more bandwidth than
-// one.
+// one, unless a vector is a whole cache line.
 template <int kNarrowest, bool kUnroll, bool kAnyOrder, typename T,
           typename Body>
 ORTOLAN_INLINE void Sweep(int64_t first, int64_t last, const T* destination,
@@ -75,7 +75,7 @@ ORTOLAN_INLINE void Sweep(int64_t first, int64_t last, const T* destination,
     first += unaligned;
   }
   constexpr int64_t kLongTrips = 8192;
-  if (kUnroll && kAnyOrder && last - first >= kLongTrips) {
+  if (kUnroll && kAnyOrder && kVectorBytes < 64 && last - first >= kLongTrips) {
     // Never a whole number of pages, or the halves would compete for the same
     // cache sets.
     const int64_t half = ((last - first) / 2 - 256) / 1024 * 1024 + 256;
