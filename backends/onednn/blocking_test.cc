@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -18,10 +19,14 @@ constexpr std::array<int64_t, 3> kProducts[] = {
 TEST(BlockingTest, CoversTheProductOnceAndSplitsItEvenlyOnAnyNumberOfThreads) {
   for (const auto [rows, depth, columns] : kProducts) {
     for (int threads : {1, 2, 3, 7, 16}) {
-      for (bool gathered : {false, true}) {
+      for (const auto [gathered, converted] : {std::pair(false, false),
+                                               {true, false},
+                                               {false, true},
+                                               {true, true}}) {
         SCOPED_TRACE(testing::Message() << rows << "x" << depth << "x"
                                         << columns << " on " << threads);
-        const Blocking blocks(rows, depth, columns, threads, gathered);
+        const Blocking blocks(rows, depth, columns, threads, gathered,
+                              converted);
         ASSERT_EQ(blocks.threads(), threads);
         std::vector<uint8_t> visits(rows * columns);
         int64_t busiest = 0;

@@ -14,7 +14,6 @@ namespace {
 // keep the block in the cache.
 constexpr int64_t kMostTiles = 54;
 constexpr int64_t kLeastTiles = 24;
-
 constexpr int64_t kMostPieceDepth = 64;
 // Keeps the positions' matrices from sharing cache sets.
 constexpr int64_t kSkew = 16;
@@ -71,7 +70,7 @@ Winograd::Winograd(const Plane& plane, int threads) {
                                layout.depth * layout.filters / 2,
                            threads);
   // Processors with AVX-512 have twice the cache.
- blocks_ = CeilDiv(tiles_, (VectorFloats() >= 16 ? 2 : 1) * kMostTiles);
+  blocks_ = CeilDiv(tiles_, (VectorFloats() >= 16 ? 2 : 1) * kMostTiles);
   const int64_t balanced = RoundUp(blocks_, threads_);
   shares_inputs_ = threads_ > 1 && tiles_ / balanced < kLeastTiles &&
                    layout.filters >= threads_ * PanelWidth();
