@@ -59,9 +59,9 @@ def test_winograd_on_few_tiles(size, channels, filters):
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("width, pad", [(7, 0), (1, 3), (14, 1), (31, 8)])
 def test_depthwise_windows_slide_over_any_padding(kernel, members, stride, width, pad):
+    window = f"strides = {[stride] * 2}, pads = {[pad] * 4}"
     graph(
-        f"""c = Conv<group = {152 // members}, strides = [{stride}, {stride}], pads = {[pad] * 4}>(x, w)
-        y = Relu(c)""",
+        f"c = Conv<group = {152 // members}, {window}>(x, w) y = Relu(c)",
         {"x": normal(2, 152, 9, width)},
         {"w": normal(152, members, kernel, kernel)},
     ).matches_ort()
