@@ -1,9 +1,12 @@
 #include "backends/onednn/gemm.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <new>
 #include <utility>
-#include <vector>
 
 #include "backends/onednn/bfloat16.h"
 #include "backends/onednn/inner_product.h"
@@ -35,11 +38,25 @@ absl::StatusOr<PackedMatrix> PackedMatrix::ForProducts(
 }
 
 float* ThreadFloats(int64_t count) {
-  thread_local std::vector<float> buffer;
-  constexpr size_t kSlack = kAlignment / sizeof(float);
-  buffer.resize(std::max<size_t>(buffer.size(), count + kSlack));
-  return buffer.data() +
-         -reinterpret_cast<uintptr_t>(buffer.data()) / sizeof(float) % kSlack;
+  // A thread_local vector would be gone when a program's exit handlers run.
+  static const pthread_key_t key = [] {
+    pthread_key_t made = 0;
+    if (pthread_key_create(&made, std::free) != 0) throw std::bad_alloc();
+    return made;
+  }();
+  thread_local int64_t capacity = 0;
+  void* buffer = pthread_getspecific(key);
+  if (buffer != nullptr && count <= capacity)
+    return static_cast<float*>(buffer);
+  void* larger = std::aligned_alloc(kAlignment,
+                                    RoundUp(count * sizeof(float), kAlignment));
+  if (larger == nullptr || pthread_setspecific(key, larger) != 0) {
+    std::free(larger);
+    throw std::bad_alloc();
+  }
+  std::free(buffer);
+  capacity = count;
+  return static_cast<float*>(larger);
 }
 
 void MultiplyBlock(const Product& product, IndexRange rows,

@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -75,6 +76,16 @@ TEST(InnerProductTest, HandlesAnySize) {
   for (int64_t depth : {64, 65, 101, 288, 289, 1153, 1500})
     ExpectAccurate(1 + random() % 23, depth, 1 + random() % 140, Plain, Plain);
   ExpectAccurate(333, 70, 17, Plain, Plain);
+}
+
+TEST(InnerProductTest, WorksWhileItsThreadIsEnding) {
+  struct LastUse {
+    ~LastUse() { ExpectAccurate(9, 64, 9, Plain, Plain); }
+  };
+  std::thread([] {
+    thread_local const LastUse last;
+    ExpectAccurate(9, 64, 9, Plain, Plain);
+  }).join();
 }
 
 TEST(InnerProductTest, KeepsEachRowAndColumnToItsOwnScale) {
