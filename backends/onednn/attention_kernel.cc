@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/onednn/attention.h"
+#include "backends/onednn/bfloat16.h"
 #include "backends/onednn/blocking.h"
 #include "backends/onednn/families.h"
 #include "backends/onednn/gemm.h"
@@ -23,7 +24,8 @@ constexpr int64_t kLineFloats = 16;
 
 class Attention {
  public:
-  Attention(const FusedAttentionOp& op, AttentionProblem problem, int threads)
+  Attention(const FusedAttentionOp& op, AttentionProblem problem, int threads,
+            Precision precision)
       : op_(op), p_(std::move(problem)), heads_(NumElements(p_.batch)) {
     threads_ = UsefulThreads(flops() * (p_.queries < 4 ? 2 : 1), threads);
     // A single query would not repay the packing.
@@ -32,6 +34,10 @@ class Attention {
     };
     packs_ = p_.queries > 1 || !plain(p_.v) ||
              !(plain(p_.k) || p_.k.row_stride == 1);
+    // Pairs of keys could not start where a window does.
+    narrows_ = precision == Precision::kBfloat16 && MultipliesBfloat16() &&
+               p_.queries > 4 * TileRows() && op.core.window <= 0 &&
+               p_.head_size > 0;
     score_stride_ = RoundUp(p_.keys, kLineFloats) + kLineFloats;
     const int64_t most_rows =
         std::clamp<int64_t>(kScoreFloats / score_stride_ / TileRows(), 4, 12) *
@@ -142,9 +148,14 @@ class Attention {
         (previous.index >= 0 && previous.k.data == head.k.data &&
          previous.v.data == head.v.data && previous.keys == head.keys))
       return;
-    PackPanels({head.k.data, head.k.column_stride, head.k.row_stride},
-               p_.head_size, head.keys, buffers.keys);
-    PackPanels(head.v, head.keys, p_.value_size, buffers.values);
+    const Panels keys =
+        PackPanels({head.k.data, head.k.column_stride, head.k.row_stride},
+                   p_.head_size, head.keys, buffers.keys);
+    const Panels values =
+        PackPanels(head.v, head.keys, p_.value_size, buffers.values);
+    if (!narrows_) return;
+    NarrowPanels(keys, buffers.keys);
+    NarrowPanels(values, buffers.values);
   }
 
   // How many leading keys the rows need. A masked key may be left out only if
@@ -195,7 +206,7 @@ class Attention {
     if (packs_) {
       MultiplyBlock({.a = q.data,
                      .a_stride = q.row_stride,
-                     .b = {buffers.keys, p_.head_size, head.keys},
+                     .b = {buffers.keys, p_.head_size, head.keys, narrows_},
                      .c = buffers.scores,
                      .c_stride = score_stride_},
                     {0, rows.size()}, {first - first % PanelWidth(), keys});
@@ -214,8 +225,10 @@ class Attention {
     if (packs_) {
       for (int64_t column = 0; column < p_.value_size; column += PanelWidth()) {
         const Panels panel = {
-            buffers.values + column * head.keys + first * PanelWidth(),
-            keys - first, std::min(PanelWidth(), p_.value_size - column)};
+            buffers.values + column * CeilDiv(head.keys, narrows_ ? 2 : 1) +
+                first * PanelWidth(),
+            keys - first, std::min(PanelWidth(), p_.value_size - column),
+            narrows_ && keys > 0};
         Multiply({.a = buffers.scores + first,
                   .a_stride = score_stride_,
                   .rows = rows.size(),
@@ -289,18 +302,21 @@ class Attention {
   int64_t heads_;
   int threads_;
   bool packs_;
+  bool narrows_;
   int64_t score_stride_;
   int64_t blocks_;
   int64_t block_rows_;
 };
 
 absl::StatusOr<Kernel> CreateAttention(const FusedAttentionOp& op,
-                                       const KernelRequest& /*request*/) {
+                                       const KernelRequest& request) {
   return Kernel{
-      .prepare = [&op](const PrepareContext& context) -> absl::StatusOr<Step> {
+      .prepare = [&op, precision = request.options().precision](
+                     const PrepareContext& context) -> absl::StatusOr<Step> {
         ABSL_ASSIGN_OR_RETURN(AttentionProblem problem,
                               AttentionProblem::Of(op, context));
-        const Attention attention(op, std::move(problem), context.threads());
+        const Attention attention(op, std::move(problem), context.threads(),
+                                  precision);
         return Step{.run =
                         [attention](RunContext& context) {
                           attention.Run(context);

@@ -73,20 +73,22 @@ void MultiplyPairedStripHere(const Strip& strip) {
   MultiplyStrip(widened);
 }
 
-void NarrowRowHere(const float* values, int64_t pairs, float* words) {
-  ForEachVector(pairs, [=](int64_t i, int64_t count) HWY_ATTR {
-    const Floats low = LoadUpTo(values + 2 * i, 2 * count);
+void NarrowRowHere(const float* values, int64_t count, float* words) {
+  ForEachVector(CeilDiv(count, 2), [=](int64_t i, int64_t pairs) HWY_ATTR {
+    const int64_t left = count - 2 * i;
+    const Floats low = LoadUpTo(values + 2 * i, left);
     const Floats high =
-        2 * count > kFloatLanes
-            ? LoadUpTo(values + 2 * i + kFloatLanes, 2 * count - kFloatLanes)
+        left > kFloatLanes
+            ? LoadUpTo(values + 2 * i + kFloatLanes, left - kFloatLanes)
             : Splat(0);
     StoreUpTo(
         hn::BitCast(FloatTag(), hn::OrderedDemote2To(HalfTag(), low, high)),
-        words + i, count);
+        words + i, pairs);
   });
 }
 
-void PairRows(const float* rows, int64_t pairs, float* paired) {
+// `paired` may start at or before `rows`.
+void PairRows(const float* rows, int64_t depth, float* paired) {
   const FloatTag d;
   const auto narrow = [&](const float* from) HWY_ATTR {
     const hn::RebindToUnsigned<FloatTag> words;
@@ -95,14 +97,14 @@ void PairRows(const float* rows, int64_t pairs, float* paired) {
                          hn::BitCast(hn::RebindToUnsigned<decltype(halves)>(),
                                      hn::DemoteTo(halves, hn::LoadU(d, from))));
   };
-  for (int64_t pair = 0; pair < pairs;
-       ++pair, rows += 2 * kPanelFloats, paired += kPanelFloats) {
+  for (int64_t k = 0; k < depth;
+       k += 2, rows += 2 * kPanelFloats, paired += kPanelFloats) {
     for (int64_t i = 0; i < kPanelFloats; i += kFloatLanes) {
-      hn::StoreU(
-          hn::BitCast(
-              d, hn::Or(narrow(rows + i),
-                        hn::ShiftLeft<16>(narrow(rows + kPanelFloats + i)))),
-          d, paired + i);
+      auto words = narrow(rows + i);
+      if (k + 1 < depth)
+        words =
+            hn::Or(words, hn::ShiftLeft<16>(narrow(rows + kPanelFloats + i)));
+      hn::StoreU(hn::BitCast(d, words), d, paired + i);
     }
   }
 }
@@ -124,13 +126,21 @@ bool MultipliesBfloat16() {
 void MultiplyPairedStrip(const Strip& strip) {
   HWY_DYNAMIC_DISPATCH(MultiplyPairedStripHere)(strip);
 }
-void NarrowRow(const float* values, int64_t pairs, float* words) {
-  HWY_DYNAMIC_DISPATCH(NarrowRowHere)(values, pairs, words);
+void NarrowRow(const float* values, int64_t count, float* words) {
+  HWY_DYNAMIC_DISPATCH(NarrowRowHere)(values, count, words);
+}
+
+Panels NarrowPanels(const Panels& panels, float* storage) {
+  for (int64_t column = 0; column < panels.columns; column += PanelWidth())
+    HWY_DYNAMIC_DISPATCH(PairRows)(storage + column * panels.depth,
+                                   panels.depth,
+                                   storage + column * CeilDiv(panels.depth, 2));
+  return {storage, panels.depth, panels.columns, true};
 }
 
 absl::StatusOr<PackedMatrix> PackedMatrix::Narrowed(int threads) const {
-  if (panels.depth % 2 != 0) return *this;
-  const int64_t pairs = panels.depth / 2;
+  if (panels.depth % 2 != 0 && !MultipliesBfloat16()) return *this;
+  const int64_t pairs = CeilDiv(panels.depth, 2);
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<void> narrow,
       AllocateBytes(PanelsSize(pairs, panels.columns) * sizeof(float)));
@@ -138,7 +148,7 @@ absl::StatusOr<PackedMatrix> PackedMatrix::Narrowed(int threads) const {
   const int64_t width = PanelWidth();
   ParallelFor(threads, CeilDiv(panels.columns, width), [&](int64_t panel, int) {
     HWY_DYNAMIC_DISPATCH(PairRows)(panels.data + panel * width * panels.depth,
-                                   pairs, words + panel * width * pairs);
+                                   panels.depth, words + panel * width * pairs);
   });
   return PackedMatrix{{words, panels.depth, panels.columns, true},
                       std::move(narrow)};

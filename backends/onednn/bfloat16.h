@@ -13,8 +13,12 @@ namespace ortolan::onednn {
 // widened in registers, which saves memory and bandwidth but no arithmetic.
 bool MultipliesBfloat16();
 
-// Rounds 2 * `pairs` floats into `pairs` words.
-void NarrowRow(const float* values, int64_t pairs, float* words);
+// Rounds `count` floats into half as many words. An odd one pairs with zero.
+void NarrowRow(const float* values, int64_t count, float* words);
+
+// Rounds panels in their own `storage`. An odd depth needs
+// MultipliesBfloat16().
+Panels NarrowPanels(const Panels& panels, float* storage);
 
 // The strip's depth counts pairs. Its left-hand rows come from NarrowRow if
 // MultipliesBfloat16(), and are otherwise plain floats.

@@ -67,7 +67,7 @@ void MultiplyBlock(const Product& product, IndexRange rows,
   // Depths count the rows of the panels. Each may meet two words of a left-hand
   // row.
   const bool paired = product.b.paired;
-  const int64_t depth = product.b.depth / (paired ? 2 : 1);
+  const int64_t depth = CeilDiv(product.b.depth, paired ? 2 : 1);
   const bool narrows = paired && MultipliesBfloat16();
   const int64_t words = paired && !narrows ? 2 : 1;
   const int64_t pieces = std::max<int64_t>(
@@ -82,6 +82,11 @@ void MultiplyBlock(const Product& product, IndexRange rows,
   const float* left = product.a + rows.begin * product.a_stride;
   // At most a block's rows by a piece's depth.
   float* narrowed = narrows ? ThreadFloats(rows.size() * piece_depth) : nullptr;
+  // Few weights stay in the cache, and bfloat16 leaves too little time to wait
+  // for the residual.
+  const bool fetches_residual =
+      narrows && pieces == 1 && product.finish.residual != nullptr &&
+      depth * product.b.columns <= 3 * kResidentFloats;
   const auto multiply = [&](int64_t k, int64_t column, const float* upcoming) {
     Strip strip =
         StripOf(product, rows.begin, {k, std::min(k + piece_depth, depth)},
@@ -93,6 +98,12 @@ void MultiplyBlock(const Product& product, IndexRange rows,
     // follows by itself.
     strip.upcoming = upcoming;
     strip.upcoming_floats = rows.size() > 2 ? strip.depth * panel_width : 0;
+    if (fetches_residual) {
+      // This strip's share of the next block's.
+      strip.upcoming_floats = rows.size() * strip.columns;
+      strip.upcoming = product.finish.residual + rows.end * product.c_stride +
+                       rows.size() * column;
+    }
     paired ? MultiplyPairedStrip(strip) : MultiplyStrip(strip);
   };
 
@@ -110,7 +121,8 @@ void MultiplyBlock(const Product& product, IndexRange rows,
   for (int64_t k = 0; k < depth; k += piece_depth) {
     for (int64_t i = 0; narrows && i < rows.size(); ++i)
       NarrowRow(left + i * product.a_stride + 2 * k,
-                std::min(piece_depth, depth - k), narrowed + i * piece_depth);
+                std::min(2 * piece_depth, product.b.depth - 2 * k),
+                narrowed + i * piece_depth);
     for (int64_t column = columns.begin; column < columns.end;
          column += width) {
       const int64_t next = column + width;

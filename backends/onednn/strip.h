@@ -38,7 +38,7 @@ struct Strip {
 inline Strip StripOf(const Product& product, int64_t row, IndexRange depths,
                      IndexRange columns) {
   const Panels& b = product.b;
-  const int64_t depth = b.paired ? b.depth / 2 : b.depth;
+  const int64_t depth = b.paired ? CeilDiv(b.depth, 2) : b.depth;
   const int64_t offset = row * product.c_stride + columns.begin;
   const auto from = [](const float* values, int64_t index) {
     return values != nullptr ? values + index : nullptr;

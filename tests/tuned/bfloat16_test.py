@@ -36,3 +36,19 @@ def test_a_convolution_does_too(kernel, stride):
         for each in (w, rounded(w))
     )
     assert_close(run(case, 2), exact.from_ort()[0])
+
+
+@pytest.mark.parametrize("k", [1, 33, 147, 1031])
+def test_an_odd_depth_reads_nothing_beyond_its_row(k):
+    a, b = rounded(normal(14, k)), rounded(normal(k, 70, seed=1))
+    a[1::2, 0] = np.nan
+    assert_close(run(node("MatMul", a, b, constants=[1]), 2), a @ b)
+
+
+@pytest.mark.parametrize("causal", [0, 1])
+@pytest.mark.parametrize("length, size", [(30, 32), (77, 21), (151, 80)])
+def test_attention_stays_within_a_few_roundings(length, size, causal):
+    q, k, v = (rounded(normal(2, 3, length, size, seed=seed)) for seed in range(3))
+    case = node("Attention", q, k, v, is_causal=causal, opset=23)
+    # Only the probabilities can be rounded, each by at most 2^-8 of itself.
+    assert np.abs(run(case, 3) - case.from_ort()[0]).max() <= 2**-8 * np.abs(v).max()
