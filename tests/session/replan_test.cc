@@ -57,9 +57,9 @@ TEST(ReplanTest, DriftingShapesGiveTheResultsOfANewSession) {
   for (int step = 0; step < 200; ++step) {
     past = random() % 20 == 0 ? 0 : past + 1;
     if (random() % 6 == 0) pick = random() % 4;
-    // The largest runs as a chain.
-    if (random() % 12 == 0)
-      rows = random() % 4 == 0 ? 40000 : 2 + random() % 30;
+    if (random() % 12 == 0 || step == 54) rows = 2 + random() % 30;
+    // Enough to run as a chain.
+    if (step >= 50 && step < 54) rows = 40000;
     const std::vector<NamedValue> inputs = {
         {"x", Rows(rows)},
         {"past", Rows(past)},
